@@ -1,0 +1,1 @@
+"""Deep learning without tuning a learning rate."""
