@@ -1,0 +1,148 @@
+"""Run a kernel over all the parameters that can share its scalar arguments."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from coinbet.optim import fusion, sharding
+from coinbet.optim.blocks import State, Tensors, make_blocks, span, state_dtype
+from coinbet.optim.fusion import Kernel
+
+# Inductor sums up to this many numbers with other code, which would cost a second compilation.
+_LONGEST_UNFUSED = 4096
+
+
+class Cohort:
+    """Parameters of one group, device, dtype and sharding that have taken the same steps.
+
+    A kernel is a function `(weights, grad, state, scalars, *constants)` of flat tensors that
+    returns a vector of sums. One that only reads does without `weights`.
+    """
+
+    def __init__(
+        self,
+        group: dict[str, Any],
+        params: list[Tensor],
+        state: Mapping[Tensor, State],
+        initial: Mapping[str, float],
+    ) -> None:
+        self.group = group
+        self.device = params[0].device
+        self.weight_dtype = params[0].dtype
+        self.dtype = state_dtype(self.weight_dtype)
+        self.size = sum(param.numel() for param in params)
+        self.states = [state[param] for param in params]
+        self.process_groups = sharding.process_groups(params[0])
+        self.fused = False
+        self._can_fuse = fusion.can_compile(self.device)
+        if self.weight_dtype != self.dtype:
+            initial = {**initial, "residual": 0.0}
+        self._blocks = make_blocks(params, state, initial)
+        self._variant = self.device, self.weight_dtype, tuple(initial)
+
+    def scalar(self, value: Tensor | float) -> Tensor:
+        """A number as a tensor, so that a new value neither recompiles nor waits for the device."""
+        if isinstance(value, Tensor):
+            return value.to(self.device, self.dtype, non_blocking=self.device.type != "cpu")
+        return torch.full((), value, dtype=self.dtype, device=self.device)
+
+    def record(self, **values: Any) -> None:
+        """Note the same values in the state of every member."""
+        for state in self.states:
+            state.update(values)
+
+    def measure(self, kernel: Kernel, *constants: Hashable) -> Tensor:
+        """Run a kernel that only reads, and add up its sums."""
+        sums = []
+        for block in self._blocks:
+            sums += self._run(kernel, [block.grad()], block.state, {}, constants)
+        return torch.stack(sums).sum(0)
+
+    def update(
+        self, kernel: Kernel, scalars: Mapping[str, Tensor | float], *constants: Hashable
+    ) -> Tensor:
+        """Run a kernel that ends in `commit`, and add up its sums."""
+        scalars = {"lr": self.group["lr"], "weight_decay": self.group["weight_decay"], **scalars}
+        tensors = {name: self.scalar(value) for name, value in scalars.items()}
+        sums = []
+        for block in self._blocks:
+            operands = [block.weights(), block.grad()]
+            sums += self._run(kernel, operands, block.state, tensors, constants)
+            block.write_back()
+        return torch.stack(sums).sum(0)
+
+    def _run(
+        self,
+        kernel: Kernel,
+        operands: list[Tensor],
+        state: Tensors,
+        scalars: Tensors,
+        constants: tuple[Hashable, ...],
+    ) -> list[Tensor]:
+        size = operands[0].numel()
+        if self.fused and self._can_fuse and size > _LONGEST_UNFUSED:
+            try:
+                fused = fusion.fuse(kernel, (self._variant, constants))
+                return [fused(*operands, state, scalars, *constants)]
+            except fusion.CompileError as error:
+                fusion.warn_unfused(error)
+                self._can_fuse = False
+        # Unfused, every operation makes a temporary. Pieces keep those small and in the cache.
+        limit = span(self.device)
+        if size <= limit:
+            return [kernel(*operands, state, scalars, *constants)]
+        return [
+            kernel(
+                *(operand[start : start + limit] for operand in operands),
+                {name: tensor[start : start + limit] for name, tensor in state.items()},
+                scalars,
+                *constants,
+            )
+            for start in range(0, size, limit)
+        ]
+
+
+def total(cohorts: list[Cohort], sums: list[Tensor]) -> Tensor:
+    """Add up one vector of sums for each cohort, across devices and across shards."""
+    home = cohorts[0].device
+    by_sharding: dict[Any, Tensor] = {}
+    for cohort, part in zip(cohorts, sums, strict=True):
+        key = cohort.process_groups
+        by_sharding[key] = by_sharding[key] + part.to(home) if key in by_sharding else part.to(home)
+    first, *rest = (sharding.sum_over(groups, part) for groups, part in by_sharding.items())
+    return sum(rest, first)
+
+
+def commit(
+    weights: Tensor,
+    state: Tensors,
+    scalars: Tensors,
+    *,
+    new_state: Tensors,
+    move: Tensor,
+    valid: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The end of every update kernel: decay the weights, move them and store the new state.
+
+    `move` is the change of offset. A coordinate is left as it was where `valid` is false or its
+    weight would not be finite. Returns the distance moved (L1) and the number left alone.
+    """
+    lr = scalars["lr"]
+    move = lr * move
+    x = weights.to(move.dtype)
+    if "residual" in state:
+        x = x + state["residual"]
+    x = x * (1 - lr * scalars["weight_decay"]) + move
+    valid = valid & (x.abs() <= torch.finfo(weights.dtype).max)  # false for NaN too
+    rounded = x.to(weights.dtype)
+    if "residual" in state:
+        # Early bets are far below the resolution of 16 bits. Carry what rounding drops.
+        new_state = {**new_state, "residual": x - rounded.to(x.dtype)}
+
+    weights.copy_(torch.where(valid, rounded, weights))
+    for name, value in new_state.items():
+        state[name].copy_(torch.where(valid, value, state[name]))
+    distance = torch.where(valid, move.abs(), 0)
+    return distance.sum(), torch.where(valid, 0, torch.ones_like(move)).sum()

@@ -1,0 +1,68 @@
+"""Fuse a kernel into one pass over memory with `torch.compile`, where the machine can."""
+
+import functools
+import importlib.util
+import os
+import shutil
+import sys
+import types
+import warnings
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Kernel = Callable[..., Tensor]
+
+_INDUCTOR_OPTIONS: dict[str, Any] = {
+    # One kernel serves all sizes, so the first size seen must not decide whether it uses threads.
+    "cpp.dynamic_threads": True,
+    # Otherwise x - float(half(x)), the rounding error that we carry forward, is simplified to 0.
+    "emulate_precision_casts": True,
+}
+
+
+def can_compile(device: torch.device) -> bool:
+    """Whether the tools that `torch.compile` needs for this device are installed."""
+    if device.type == "cpu":
+        default = {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
+        return shutil.which(os.environ.get("CXX", default)) is not None
+    if device.type == "cuda":
+        # Triton builds its launchers with a C compiler.
+        compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+        return (
+            importlib.util.find_spec("triton") is not None
+            and any(map(shutil.which, compilers))
+            and torch.cuda.get_device_capability(device) >= (7, 0)
+        )
+    return False
+
+
+class CompileError(Exception):
+    """A kernel could not be built, and so has changed nothing."""
+
+
+@functools.cache
+def fuse(kernel: Kernel, variant: Hashable) -> Kernel:
+    """Compile a kernel of flat tensors once, for every length and every value of its scalars.
+
+    `variant` names whatever else would make it compile again, such as the dtype.
+    """
+    from torch._dynamo.exc import BackendCompilerFailed
+
+    # PyTorch allows one code object eight compilations, so each variant gets a copy of its own.
+    twin = types.FunctionType(kernel.__code__.replace(), kernel.__globals__)
+    compiled = torch.compile(twin, dynamic=True, options=_INDUCTOR_OPTIONS)
+
+    def run(*arguments: Any) -> Tensor:
+        try:
+            return compiled(*arguments)
+        except BackendCompilerFailed as error:
+            raise CompileError(str(error).splitlines()[0]) from error
+
+    return run
+
+
+def warn_unfused(reason: object) -> None:
+    warnings.warn(f"The optimizer's step runs unfused, which is slower: {reason}", stacklevel=2)

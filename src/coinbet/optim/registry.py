@@ -1,0 +1,96 @@
+"""Build an optimizer from a name or an import path."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from coinbet.optim.cocob import COCOB
+from coinbet.optim.fusion import can_compile
+from coinbet.optim.recursive import Recursive
+
+__all__ = ["OPTIMIZERS", "build", "can_compile"]
+
+Factory = Callable[..., Optimizer]
+
+
+def _fused(constructor: Factory, operator: str) -> Factory:
+    """One of PyTorch's optimizers, fused wherever this build has the kernel `operator`."""
+
+    def factory(params: Iterable[Tensor], **arguments: Any) -> Optimizer:
+        params = list(params)
+        if not arguments.keys() & {"fused", "foreach", "differentiable"}:
+            kinds = {(param.device, param.dtype) for param in params}
+            arguments["fused"] = all(_has_kernel(operator, *kind) for kind in kinds) or None
+        optimizer = constructor(params, **arguments)
+        # A fused optimizer offers to unscale gradients inside its step, which is too late for
+        # clipping, so Lightning refuses the pair. Without the offer GradScaler unscales first.
+        vars(optimizer).pop("_step_supports_amp_scaling", None)
+        return optimizer
+
+    return factory
+
+
+def _has_kernel(operator: str, device: torch.device, dtype: torch.dtype) -> bool:
+    # Ask the dispatcher, since it depends on the release: AdaGrad has no kernel for MPS, say.
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return (
+        dtype.is_floating_point
+        and device.type in ("cpu", "cuda", "mps")
+        and has_kernel(f"aten::{operator}", device.type.upper())
+    )
+
+
+OPTIMIZERS: dict[str, Factory] = {
+    "recursive": Recursive,
+    "cocob": COCOB,
+    "adam": _fused(torch.optim.Adam, "_fused_adam_"),
+    "adamw": _fused(torch.optim.AdamW, "_fused_adamw_"),
+    "adagrad": _fused(torch.optim.Adagrad, "_fused_adagrad_"),
+    "sgd": _fused(torch.optim.SGD, "_fused_sgd_"),
+}
+
+
+def build(
+    target: str,
+    model: nn.Module,
+    arguments: Mapping[str, Any],
+    *,
+    total_steps: int,
+    compile: bool | None,
+) -> Optimizer:
+    """Build an optimizer for a model that is already on its device.
+
+    `target` is a name in `OPTIMIZERS`, or the import path of a class or factory. That is called
+    with the model's parameters or, if its signature names `model`, with the model. It also gets
+    `total_steps` and `compile` if its signature names them and `arguments` does not.
+    """
+    factory = OPTIMIZERS.get(target) or _import(target)
+    names = inspect.signature(factory).parameters
+    offers = {"model": model, "total_steps": total_steps, "compile": compile}
+    keywords = {name: value for name, value in offers.items() if name in names} | dict(arguments)
+    positional = [] if "model" in names else [list(model.parameters())]
+    try:
+        return factory(*positional, **keywords)
+    except TypeError as error:  # nearly always a misspelt or missing argument
+        raise ValueError(f"optimizer {target} cannot be built: {error}") from error
+
+
+def _import(target: str) -> Factory:
+    unknown = (
+        f"unknown optimizer {target!r}: choose one of {', '.join(OPTIMIZERS)}, "
+        "or give the import path of a class or factory"
+    )
+    if "." not in target and ":" not in target:
+        raise ValueError(unknown)
+    try:
+        factory = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"{unknown} ({error})") from error
+    if not callable(factory):
+        raise ValueError(unknown)
+    return factory
