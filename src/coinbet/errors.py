@@ -1,2 +1,24 @@
+"""Faults that the user can mend."""
+
+import math
+
+
 class UserError(Exception):
-    """A fault that the user can mend. Commands print its message, and no traceback."""
+    """Commands print its message, and no traceback."""
+
+
+def require_count(key: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise UserError(f"{key} must be a whole number of at least {least}, not {value!r}")
+    return value
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's message, to quote in ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def require_positive(key: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise UserError(f"{key} must be a positive number, not {value!r}")
+    return value

@@ -1,0 +1,1 @@
+"""Lightning data modules, and the readers and caches behind them. Knows no model."""

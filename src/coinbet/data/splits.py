@@ -1,0 +1,73 @@
+"""Which of a user's files belong to which split, and the validation split where there is none."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coinbet.data.draws import shuffled
+from coinbet.errors import UserError
+
+SPLITS = ("train", "validation", "test")
+SPLIT_OF_WORD = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_NOT_DATA = {"readme", "license", "licence"}
+_HOLDOUT_SHARE = 0.05
+
+
+def extension(path: Path) -> str:
+    """The format's suffix in lower case, behind any `.gz`."""
+    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]  # noqa: PTH122
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """All files below `folder` in a fixed order, but for hidden ones and archivers' litter."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith((".", "__")):
+            continue
+        if entry.is_dir():
+            yield from visible_files(Path(entry.path))
+        else:
+            yield Path(entry.path)
+
+
+def files_by_split(path: Path, extensions: Collection[str]) -> dict[str, list[Path]]:
+    """Sort a folder's files by the words in their names; a lone file is the training split.
+
+    Files that name no split are training data, unless others are named so.
+    """
+    kinds = ", ".join(sorted(extensions))
+    if path.is_file():
+        if extension(path) not in extensions:
+            raise UserError(f"{path}: expected a folder or a file ending in {kinds}")
+        return {"train": [path]}
+    found: dict[str | None, list[Path]] = {}
+    for file in visible_files(path):
+        if extension(file) in extensions and file.stem.lower() not in _NOT_DATA:
+            found.setdefault(_split_named_by(file.relative_to(path)), []).append(file)
+    found.setdefault("train", found.get(None, []))
+    if not found["train"]:
+        raise UserError(f"{path} holds no training data: looked for files ending in {kinds}")
+    return {split: found[split] for split in SPLITS if split in found}
+
+
+def _split_named_by(relative: Path) -> str | None:
+    for part in relative.parts:  # a folder's name outranks the names of its files
+        named = {SPLIT_OF_WORD.get(word) for word in re.findall("[a-z]+", part.lower())} - {None}
+        if len(named) > 1:
+            raise UserError(f"{relative}: the name fits more than one split; rename it")
+        if named:
+            return named.pop()
+    return None
+
+
+def held_out(size: int, most: int, least: int = 1) -> NDArray[np.int64]:
+    """Sorted indices of the training records that serve for validation, whatever the seed."""
+    count = min(max(least, min(round(size * _HOLDOUT_SHARE), most)), size // 2)
+    return np.sort(shuffled(np.arange(count), size, key=0))

@@ -1,0 +1,108 @@
+"""Text as a stream of records: rows of a table, or lines or documents of a plain file."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from coinbet.data.cache import digest_files
+from coinbet.data.location import HubSet, file_errors, hub_errors, load_file, pick_column
+from coinbet.data.splits import extension, files_by_split
+from coinbet.errors import UserError
+
+MAX_RECORD_CHARACTERS = 10_000_000  # a record is tokenised whole, so this bounds memory
+_ROWS_AT_ONCE = 512
+_READERS: dict[str, tuple[str, dict[str, Any]]] = {
+    ".txt": ("text", {"encoding": "utf-8-sig", "chunksize": 1 << 20}),
+    ".jsonl": ("json", {"encoding": "utf-8-sig"}),
+    ".json": ("json", {"encoding": "utf-8-sig"}),
+    ".parquet": ("parquet", {"batch_size": _ROWS_AT_ONCE}),
+}
+
+Record = list[str]
+"""The lines of a record: none is blank, and words are separated by one space."""
+
+
+@dataclass
+class TextSource:
+    location: Path | HubSet
+    column: str | None
+    max_records: dict[str, int]
+    documents: bool
+    """In plain text, whether a record runs to the next blank line or is a single line."""
+
+    @cached_property
+    def parts(self) -> dict[str, Any]:
+        """By split: a list of local files, or a table on the hub."""
+        if isinstance(self.location, HubSet):
+            # Someone who wants only the first records should not wait for all of them.
+            return self.location.load(streaming=bool(self.max_records))
+        return files_by_split(self.location, _READERS)
+
+    def identity(self) -> object:
+        """Changes when the records do. A hub set goes by its name: a warm cache needs no network."""
+        content: object = repr(self.location)
+        if isinstance(self.location, Path):
+            content = {
+                split: [digest_files(files), [extension(file) for file in files]]
+                for split, files in self.parts.items()
+            }
+        return [content, self.column, self.max_records, self.documents]
+
+    def records(self, split: str) -> Iterator[Record]:
+        return itertools.islice(self._all_records(split), self.max_records.get(split))
+
+    def _all_records(self, split: str) -> Iterator[Record]:
+        if isinstance(self.location, HubSet):
+            with hub_errors("data.path", self.location.id):
+                yield from _tidy(self._texts(self.parts[split], self.location), self.location)
+            return
+        for file in self.parts[split]:
+            builder, options = _READERS[extension(file)]
+            with file_errors(file):
+                table = load_file(builder, file, streaming=True, **options)
+                texts = self._texts(table, file, plain=builder == "text")
+                if builder == "text" and self.documents:
+                    texts = _between_blank_lines(texts)
+                yield from _tidy(texts, file)
+
+    def _texts(self, table: Any, source: object, plain: bool = False) -> Iterator[str]:
+        wanted = None if plain else self.column
+        for rows in table.with_format("arrow").iter(_ROWS_AT_ONCE):
+            column = pick_column(
+                "data.column", wanted, ["text", "sentence"], rows.column_names, source
+            )
+            for text in rows[column].to_pylist():
+                if not isinstance(text, str | None):
+                    raise UserError(f"{source}: column {column!r} holds {text!r:.40}, not text")
+                yield text or ""
+
+
+def _between_blank_lines(lines: Iterable[str]) -> Iterator[str]:
+    for blank, run in itertools.groupby(lines, key=lambda line: not line.strip()):
+        if not blank:
+            document, length = [], 0
+            for line in run:
+                document.append(line)
+                length += len(line) + 1
+                if length > MAX_RECORD_CHARACTERS + 1:
+                    break  # it will be refused; read no further
+            yield "\n".join(document)
+
+
+def _tidy(texts: Iterable[str], source: object) -> Iterator[Record]:
+    empty = True
+    for text in texts:
+        if len(text) > MAX_RECORD_CHARACTERS:
+            raise UserError(
+                f"{source} has a record of more than {MAX_RECORD_CHARACTERS:,} characters; "
+                "break it into lines, and put blank lines between documents"
+            )
+        lines = (" ".join(line.split()) for line in text.replace("\ufeff", "").split("\n"))
+        if record := [line for line in lines if line]:
+            empty = False
+            yield record
+    if empty:
+        raise UserError(f"{source} holds no text")

@@ -1,0 +1,103 @@
+"""Tokenizers: learned from the training split, or read from a file or the hub."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+
+from coinbet.data.cache import digest_files
+from coinbet.data.location import file_errors, hub_errors, local_or_hub_id
+from coinbet.errors import UserError, require_count
+
+_SAMPLE_CHARACTERS = 50_000_000  # learning holds every distinct word; this bounds their number
+_UNKNOWN = "<unk>"
+
+
+class Vocabulary:
+    """`source` is `words`, `subwords`, a `tokenizer.json` or its folder, or a model's hub id."""
+
+    def __init__(
+        self, source: str, size: int | None, lowercase: bool, special_tokens: Sequence[str]
+    ) -> None:
+        self.source, self.size, self.lowercase = source, size, lowercase
+        self.special_tokens = list(special_tokens)
+        self.learned = source in ("words", "subwords")
+        if self.learned:
+            alphabet = 256 if source == "subwords" else 2
+            require_count("data.vocab_size", size, least=alphabet + len(special_tokens))
+
+    def identity(self) -> object:
+        if self.learned:
+            return [self.source, self.size, self.lowercase, self.special_tokens]
+        file = self._local_file()
+        return [digest_files([file]) if file else self.source, self.special_tokens]
+
+    def build(self, training_lines: Iterable[str]) -> Tokenizer:
+        if not self.learned:
+            return self._read()
+        learn = self._learn_words if self.source == "words" else self._learn_subwords
+        return learn(_sample(training_lines))
+
+    def _learn_words(self, lines: Iterable[str]) -> Tokenizer:
+        counts = Counter(
+            itertools.chain.from_iterable(
+                (line.lower() if self.lowercase else line).split() for line in lines
+            )
+        )
+        by_frequency = (word for word, _ in counts.most_common())
+        words = list(dict.fromkeys([*self.special_tokens, _UNKNOWN, *by_frequency]))[: self.size]
+        tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, _UNKNOWN))
+        if self.lowercase:
+            tokenizer.normalizer = normalizers.Lowercase()
+        tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+        return tokenizer
+
+    def _learn_subwords(self, lines: Iterable[str]) -> Tokenizer:
+        # Byte-level BPE has no unknown token to flatter perplexity per word. Unlike WordPiece's
+        # trainer, its trainer gives the same vocabulary every time.
+        tokenizer = Tokenizer(models.BPE())
+        if self.lowercase:
+            tokenizer.normalizer = normalizers.Lowercase()
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+        tokenizer.decoder = decoders.ByteLevel()
+        trainer = trainers.BpeTrainer(
+            vocab_size=self.size,
+            special_tokens=self.special_tokens,
+            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+            show_progress=False,
+        )
+        tokenizer.train_from_iterator(lines, trainer)
+        return tokenizer
+
+    def _local_file(self) -> Path | None:
+        path = local_or_hub_id("data.tokenizer", self.source)
+        file = path / "tokenizer.json" if path and path.is_dir() else path
+        if file and not file.exists():
+            raise UserError(f"data.tokenizer={self.source} holds no tokenizer.json")
+        return file
+
+    def _read(self) -> Tokenizer:
+        file = self._local_file()
+        if file is None:
+            from huggingface_hub import hf_hub_download
+
+            with hub_errors("data.tokenizer", self.source):
+                file = Path(hf_hub_download(self.source, "tokenizer.json"))
+        with file_errors(file):
+            tokenizer = Tokenizer.from_file(str(file))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        missing = [token for token in self.special_tokens if tokenizer.token_to_id(token) is None]
+        tokenizer.add_special_tokens(missing)
+        return tokenizer
+
+
+def _sample(lines: Iterable[str]) -> Iterator[str]:
+    seen = 0
+    for line in lines:
+        yield line
+        seen += len(line)
+        if seen >= _SAMPLE_CHARACTERS:
+            return
