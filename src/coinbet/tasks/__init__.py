@@ -1,0 +1,1 @@
+"""Lightning modules: a model, its loss and its metrics, for any optimizer."""
