@@ -1,0 +1,1 @@
+"""Hydra configs: train.yaml, and one small file for each choice."""

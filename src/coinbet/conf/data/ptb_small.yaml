@@ -1,0 +1,4 @@
+defaults:
+  - ptb
+
+seq_len: 32

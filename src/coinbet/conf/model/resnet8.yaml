@@ -1,0 +1,3 @@
+_target_: coinbet.models.resnet.SmallResNet
+blocks: 1
+width: 16

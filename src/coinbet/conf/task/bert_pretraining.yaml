@@ -1,0 +1,1 @@
+_target_: coinbet.tasks.bert_pretraining.BertPretraining

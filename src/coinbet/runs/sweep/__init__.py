@@ -1,0 +1,1 @@
+"""Hydra multirun: naming, placing and following the jobs of a sweep."""
