@@ -42,7 +42,7 @@ class TextSource:
         return files_by_split(self.location, _READERS)
 
     def identity(self) -> object:
-        """Changes when the records do. A hub set goes by its name: a warm cache needs no network."""
+        """Changes when the records do. A hub set goes by name, to need no network later."""
         content: object = repr(self.location)
         if isinstance(self.location, Path):
             content = {

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from torch import nn
 from transformers import BertConfig, BertForPreTraining
 
 from coinbet.errors import UserError
+from coinbet.models.layers import Dropout
 
 
 def bert(vocab_size: int, seq_len: int, pad_token_id: int, **config: Any) -> BertForPreTraining:
@@ -17,4 +19,8 @@ def bert(vocab_size: int, seq_len: int, pad_token_id: int, **config: Any) -> Ber
             f"data.seq_len={seq_len} is more than "
             f"model.max_position_embeddings={settings.max_position_embeddings}"
         )
-    return BertForPreTraining(settings)
+    model = BertForPreTraining(settings)
+    for name, module in list(model.named_modules()):
+        if isinstance(module, nn.Dropout):
+            model.set_submodule(name, Dropout(module.p))
+    return model

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from coinbet.errors import UserError, require_count
+from coinbet.models.layers import Dropout, attend
 
 _INIT_STD = 0.02
 
@@ -22,7 +23,7 @@ class TransformerLM(nn.Module):
             raise UserError(f"model.width={width} does not divide among model.heads={heads}")
         self.embedding = nn.Embedding(vocab_size, width)
         self.positions = nn.Embedding(seq_len, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.blocks = nn.ModuleList(Block(width, heads, dropout) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, vocab_size, bias=False)
@@ -56,14 +57,11 @@ class Block(nn.Module):
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp_in = nn.Linear(width, 4 * width)
         self.mlp_out = nn.Linear(4 * width, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, states: Tensor) -> Tensor:
         projected = self.attention_in(self.attention_norm(states))
-        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(
-            query, key, value, dropout_p=self.dropout.p if self.training else 0, is_causal=True
-        )
-        states = states + self.dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
+        query, key, value = projected.unflatten(-1, (3, self.heads, -1)).unbind(2)
+        states = states + self.dropout(self.attention_out(attend(query, key, value, self.dropout)))
         hidden = functional.gelu(self.mlp_in(self.mlp_norm(states)))
         return states + self.dropout(self.mlp_out(hidden))

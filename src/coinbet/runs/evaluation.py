@@ -22,7 +22,7 @@ def evaluate(
     totals: Counter[str] = Counter()
     task.eval()
     # Evaluation is short and its last batch has its own shape: compiling for it would not pay.
-    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+    with torch.no_grad(), torch.compiler.set_stance("eager_on_recompile"):
         for batch in data.evaluation_loader(split, trainer.global_rank, batches):
             batch = trainer.strategy.batch_to_device(batch)
             with trainer.precision_plugin.forward_context():

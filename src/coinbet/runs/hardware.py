@@ -1,20 +1,21 @@
 """What `auto` means on this machine, for this run."""
 
+import math
 import platform
 import re
 from pathlib import Path
 
 import torch
-from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from coinbet.data.base import Batch
 from coinbet.tasks.base import Task
 
-# Compiling a model takes up to a minute and saves a tenth to a third of each step, so it pays
-# from about ten minutes of training: this many operations on a few cores, and on one card.
+# Arithmetic from which a compile repays its wait, on a core or two and on one card. A model
+# takes up to a minute to compile; the loss and the optimizer's step are one kernel each.
 _MODEL_COMPILE_FLOPS = {"cpu": 1e14, "cuda": 1e16}
-# The fused step saves about 20 ns a weight on a CPU; on a GPU, it saves the kernel launches.
+_KERNEL_COMPILE_FLOPS = {"cpu": 2e12, "cuda": 1e15}
+# The fused step saves about 20 ns a weight on a CPU.
 _OPTIMIZER_COMPILE_UPDATES = 5e8
 
 
@@ -26,20 +27,21 @@ def best_precision(accelerator: str) -> str:
     return "bf16-mixed" if has_bf16 else "32-true"
 
 
-def model_repays_compile(task: Task, example: Batch, examples: int, accelerator: str) -> bool:
-    """Goes by a count of operations: a timing would let one seed give two results."""
+def worth_compiling(
+    task: Task, example: Batch, examples: int, steps: int, accelerator: str
+) -> dict[str, bool]:
+    """Goes by counts of operations: a timing would let one seed give two results."""
     task.eval()
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         task.totals(example)
     task.train()
-    forward_and_backward = 3 * counter.get_total_flops()
-    return forward_and_backward * examples >= _MODEL_COMPILE_FLOPS.get(accelerator, float("inf"))
-
-
-def optimizer_repays_compile(model: nn.Module, steps: int) -> bool:
-    return (
-        sum(weights.numel() for weights in model.parameters()) * steps >= _OPTIMIZER_COMPILE_UPDATES
-    )
+    flops = 3 * counter.get_total_flops() * examples  # the backward pass costs two forward ones
+    updates = sum(weights.numel() for weights in task.parameters()) * steps
+    return {
+        "model": flops >= _MODEL_COMPILE_FLOPS.get(accelerator, math.inf),
+        "loss": flops >= _KERNEL_COMPILE_FLOPS.get(accelerator, math.inf),
+        "optimizer": updates >= _OPTIMIZER_COMPILE_UPDATES,
+    }
 
 
 def device_name(device: torch.device) -> str:

@@ -1,7 +1,9 @@
 """What each training process needs for itself, since DDP starts them afresh."""
 
+import ctypes
 import logging
 import multiprocessing
+import platform
 import random
 import signal
 import warnings
@@ -23,16 +25,19 @@ from coinbet.tasks.base import Task
 class ProcessSetup(Callback):
     seed: int
     threads: int
-    compile_model: bool
+    compile: dict[str, bool]
 
     def setup(self, trainer: Trainer, task: LightningModule, stage: str) -> None:
         assert isinstance(task, Task)
         quieten_lightning()
         torch.set_num_threads(self.threads)
+        keep_freed_memory()
         if trainer.world_size > 1 and (parent := multiprocessing.parent_process()) and parent.pid:
             exit_when_gone(parent.pid)
-        if self.compile_model:
+        if self.compile["model"]:
             task.compile_model()
+        if self.compile["loss"]:
+            task.compile_loss()
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
@@ -53,6 +58,15 @@ def seed_generators(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, so each step would fault its tensors in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # the names of these options are in malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, -1)
+        mallopt(most_mappings, 0)
 
 
 def quieten_lightning() -> None:

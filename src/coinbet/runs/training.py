@@ -1,6 +1,5 @@
 """Everything that a job is built into, checked before its folder is touched."""
 
-import os
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -26,7 +25,7 @@ from coinbet.runs.job import Job
 from coinbet.runs.origin import origin
 from coinbet.runs.process_setup import ProcessSetup, quieten_lightning, seed_generators
 from coinbet.runs.recorder import Cadence, Recorder
-from coinbet.runs.run import is_leader
+from coinbet.runs.run import is_leader, slurm_processes
 from coinbet.runs.trained import TOKENIZER, finished, load_weights, read_vocabulary
 from coinbet.runs.trainer import CADENCE_KEYS, accelerator_name, build_trainer
 from coinbet.tasks.base import Task
@@ -51,11 +50,11 @@ class Training:
         self.data = _build_data(job, self.trainer.world_size)
         self.task = self._build_task()
         self._choose()
-        self.task.build_optimizer = self._optimizer_factory(self.chosen["compile_optimizer"])
+        self.task.build_optimizer = self._optimizer_factory(self.chosen["compile"]["optimizer"])
         self.record = self._describe()
         self.trainer.accumulate_grad_batches = self.data.layout.accumulation
         self.trainer.callbacks += [  # type: ignore[attr-defined]
-            ProcessSetup(config["seed"], self.chosen["threads"], self.chosen["compile_model"]),
+            ProcessSetup(config["seed"], self.chosen["threads"], self.chosen["compile"]),
             Recorder(folder, self.data, self._cadence()),
         ]
         if is_leader():
@@ -134,26 +133,21 @@ class Training:
         if self.first_step:
             refuse_differences(self.folder, chosen, layout)
         chosen |= layout | {"accelerator": self.accelerator, "precision": trainer.precision}
-        spawned = (
-            trainer.num_devices
-            if trainer.strategy.launcher and "SLURM_STEP_NUM_TASKS" not in os.environ
-            else 1
-        )
+        spawned = trainer.num_devices if slurm_processes() == 1 else 1
         chosen.setdefault("threads", max(1, torch.get_num_threads() // spawned))
         if asked != "auto":
-            chosen |= {"compile_model": asked, "compile_optimizer": asked}
+            chosen |= {"compile": dict.fromkeys(("model", "loss", "optimizer"), asked)}
         elif not self.first_step:
             first = next(self.data.training_passes(range(1), rank=0)).share(0, 1)
             example = self.data.on_after_batch_transfer(self.data.batch(first), 0)
             examples = trainer.max_steps * self.data.batch_size // trainer.world_size
-            chosen["compile_model"] = hardware.model_repays_compile(
-                self.task, example, examples, self.accelerator
+            chosen["compile"] = hardware.worth_compiling(
+                self.task, example, examples, trainer.max_steps, self.accelerator
             )
-            chosen["compile_optimizer"] = hardware.optimizer_repays_compile(
-                self.task.model, trainer.max_steps
-            )
-        for key in ("compile_model", "compile_optimizer"):
-            chosen[key] = chosen[key] and registry.can_compile(torch.device(self.accelerator))
+        if any(chosen["compile"].values()) and not registry.can_compile(
+            torch.device(self.accelerator)
+        ):
+            chosen["compile"] = dict.fromkeys(chosen["compile"], False)
 
     def _describe(self) -> Record:
         has_batch_norm = any(

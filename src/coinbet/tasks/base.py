@@ -39,6 +39,9 @@ class Task(LightningModule, ABC):
     def compile_model(self) -> None:
         self.model.compile()
 
+    def compile_loss(self) -> None:
+        """Compile what takes only seconds, and so pays in shorter runs than the model does."""
+
     def companion_files(self) -> dict[str, str]:
         """Texts to keep beside the final weights, by file name."""
         return {}

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coinbet.models.layers import attend
 from coinbet.tasks.base import Batch, Task
 from coinbet.tasks.vocabulary_loss import VocabularyLoss
 
@@ -26,7 +27,9 @@ class BertPretraining(Task):
 
     def compile_model(self) -> None:
         self._apply_layer = torch.compile(_apply_layer, dynamic=False)
-        self.vocabulary_loss.compile()
+
+    def compile_loss(self) -> None:
+        self.vocabulary_loss.fuse()
 
     def loss(self, batch: Batch) -> Tensor:
         features, pair_logits = self._predict(batch)
@@ -39,11 +42,10 @@ class BertPretraining(Task):
         features, pair_logits = self._predict(batch)
         labels, pair_labels = batch["masked_labels"], batch["next_sentence_label"]
         decoder = self.model.cls.predictions.decoder
-        loss, correct = self.vocabulary_loss.score(features, decoder, labels)
         return {
             "mlm": (labels >= 0).sum(),
-            "mlm_loss": loss,
-            "mlm_accuracy": correct,
+            "mlm_loss": self.vocabulary_loss(features, decoder, labels),
+            "mlm_accuracy": (decoder(features).argmax(-1) == labels).sum(),
             "nsp": torch.tensor(len(pair_labels)),
             "nsp_loss": functional.cross_entropy(pair_logits, pair_labels, reduction="sum"),
             "nsp_accuracy": (pair_logits.argmax(1) == pair_labels).sum(),
@@ -90,11 +92,8 @@ def _apply_layer(layer: Any, states: Tensor, wanted: Tensor | None, visible: Ten
     if wanted is not None:
         inputs = states.gather(1, wanted[..., None].expand(-1, -1, states.shape[-1]))
     query, key, value = (
-        projected.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
+        projected.unflatten(-1, (attention.num_attention_heads, -1))
         for projected in (attention.query(inputs), attention.key(states), attention.value(states))
     )
-    attended = functional.scaled_dot_product_attention(
-        query, key, value, visible, dropout_p=attention.dropout.p if layer.training else 0
-    )
-    mixed = layer.attention.output(attended.transpose(1, 2).flatten(2), inputs)
+    mixed = layer.attention.output(attend(query, key, value, attention.dropout, visible), inputs)
     return layer.output(layer.intermediate(mixed), mixed)

@@ -20,15 +20,17 @@ class LanguageModel(Task):
         # Blocks share one compiled graph, so the wait does not grow with depth.
         for block in getattr(self.model, "blocks", []):
             block.compile()
-        self.vocabulary_loss.compile()
+
+    def compile_loss(self) -> None:
+        self.vocabulary_loss.fuse()
 
     def loss(self, batch: Batch) -> Tensor:
-        features, targets = self.model.features(batch["tokens"]), batch["targets"]
-        return self.vocabulary_loss(features, self.model.head, targets) / (targets >= 0).sum()
+        totals = self.totals(batch)
+        return totals["loss"] / totals["tokens"]
 
     def totals(self, batch: Batch) -> dict[str, Tensor]:
         features, targets = self.model.features(batch["tokens"]), batch["targets"]
-        loss, _ = self.vocabulary_loss.score(features, self.model.head, targets)
+        loss = self.vocabulary_loss(features, self.model.head, targets)
         return {"loss": loss, "tokens": (targets >= 0).sum(), "words": batch["words"]}
 
     def metrics(self, totals: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -4,6 +4,7 @@ Rows go through the output layer a chunk at a time. Each chunk's gradient is tak
 logits are at hand, so nothing of their size is kept for the backward pass or computed twice.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,53 +12,45 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from coinbet.optim.fusion import fuse
+
 # On a CPU a chunk should stay in the cache; on a GPU it should fill the card.
 _CPU_LOGITS_AT_ONCE = 1 << 22
 _GPU_LOGITS_AT_ONCE = 1 << 27
 
+Kernel = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
-class VocabularyLoss:
+
+class VocabularyLoss(nn.Module):
     """Summed cross-entropy of `head(features)`. Rows with a negative target do not count."""
 
     def __init__(self) -> None:
-        self._loss_and_slope = _loss_and_slope
+        super().__init__()
+        self.kernel: Kernel = _loss_and_odds
 
-    def compile(self) -> None:
-        self._loss_and_slope = torch.compile(_loss_and_slope, dynamic=False)
+    def fuse(self) -> None:
+        self.kernel = fuse(_loss_and_odds, None)  # type: ignore[arg-type, assignment]
 
-    def __call__(self, features: Tensor, head: nn.Linear, targets: Tensor) -> Tensor:
-        return _ChunkedLoss.apply(
-            features.flatten(0, -2), head.weight, head.bias, targets.flatten(), self._loss_and_slope
-        )
+    def forward(self, features: Tensor, head: nn.Linear, targets: Tensor) -> Tensor:
+        arguments = features.flatten(0, -2), head.weight, head.bias, targets.flatten()
+        return _ChunkedLoss.apply(*arguments, self.kernel, torch.is_grad_enabled())
 
-    @staticmethod
-    def score(features: Tensor, head: nn.Linear, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """For evaluation: the summed loss, and how many targets had the largest logit."""
-        features, targets = features.flatten(0, -2), targets.flatten()
-        loss, correct = torch.zeros(2, device=features.device)
-        for rows in _chunks(features, head.weight):
-            logits, wanted = head(features[rows]), targets[rows]
-            loss += functional.cross_entropy(logits.float(), wanted, reduction="sum")
-            correct += (logits.argmax(1) == wanted).sum()
-        return loss, correct
+
+def _loss_and_odds(logits: Tensor, wanted_logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's loss, and its softmax in the logits' type."""
+    precise = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    top = precise.amax(1, keepdim=True)
+    powers = (precise - top).mul_(math.log2(math.e)).exp2_()  # exp2 is twice as quick as exp
+    total = powers.sum(1, keepdim=True)
+    return top - wanted_logits + total.log(), powers.mul_(1 / total).to(logits.dtype)
 
 
 def _chunks(features: Tensor, weight: Tensor) -> Iterator[slice]:
     limit = _CPU_LOGITS_AT_ONCE if features.is_cpu else _GPU_LOGITS_AT_ONCE
-    # With fewer rows than this, reading the weights would cost more than using them.
+    # With fewer rows than the width, adding up the weight's gradient would cost the most.
     most_rows = max(limit // len(weight), weight.shape[1])
-    count = -(-len(features) // most_rows)
-    size = -(-len(features) // count)
+    size = math.ceil(len(features) / math.ceil(len(features) / most_rows))
     return (slice(start, start + size) for start in range(0, len(features), size))
-
-
-def _loss_and_slope(logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's loss, and its gradient with respect to the logits."""
-    precise = torch.promote_types(logits.dtype, torch.float32)
-    log_odds = logits.log_softmax(1, dtype=precise)
-    loss = -log_odds.gather(1, targets[:, None])[:, 0]
-    slope = log_odds.exp_().scatter_(1, targets[:, None], torch.expm1(-loss)[:, None])
-    return loss, slope.to(logits.dtype)
 
 
 class _ChunkedLoss(torch.autograd.Function):
@@ -68,33 +61,38 @@ class _ChunkedLoss(torch.autograd.Function):
         weight: Tensor,
         bias: Tensor | None,
         targets: Tensor,
-        loss_and_slope: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]],
+        kernel: Kernel,
+        learning: bool,
     ) -> Tensor:
-        device = features.device.type
-        dtype = (
-            torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
-        )
-        counted, targets = targets >= 0, targets.clamp(min=0)
+        device, dtype = features.device.type, weight.dtype
+        if torch.is_autocast_enabled(device):
+            dtype = torch.get_autocast_dtype(device)
+        counted, targets = (targets >= 0)[:, None], targets.clamp(min=0)[:, None]
         inputs, matrix = features.to(dtype), weight.to(dtype)
-        offset, shares = None if bias is None else bias.to(dtype), counted.to(dtype)
-        features_slope, weight_slope = torch.empty_like(features), torch.zeros_like(weight)
-        bias_slope = None if bias is None else torch.zeros_like(bias)
-        losses = []
+        offset = None if bias is None else bias.to(dtype)
+        losses, feature_slopes = [], []
+        weight_slope = torch.zeros_like(weight) if learning else None
+        bias_slope = torch.zeros_like(bias) if learning and bias is not None else None
         with torch.autocast(device, enabled=False):
             for rows in _chunks(features, weight):
                 logits = functional.linear(inputs[rows], matrix, offset)
-                loss, slope = loss_and_slope(logits, targets[rows])
+                loss, slope = kernel(logits, logits.gather(1, targets[rows]))
                 losses.append(loss)
+                if weight_slope is None:
+                    continue
+                slope.scatter_(1, targets[rows], torch.expm1(-loss).to(dtype))
                 # Uncounted rows are zeroed in the narrow factors, not in the wide slope.
-                share = shares[rows, None]
-                features_slope[rows] = (slope @ matrix) * share
+                share = counted[rows].to(dtype)
+                feature_slopes.append((slope @ matrix) * share)
                 weight_slope += slope.T @ (inputs[rows] * share)
                 if bias_slope is not None:
                     bias_slope += (share.T @ slope)[0]
-        context.save_for_backward(features_slope, weight_slope, bias_slope)
-        return (torch.cat(losses) * counted).sum()
+            if learning:
+                feature_slope = torch.cat(feature_slopes).to(features.dtype)
+                context.save_for_backward(feature_slope, weight_slope, bias_slope)
+            return (torch.cat(losses) * counted).sum()
 
     @staticmethod
     def backward(context: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
         slopes = [None if slope is None else slope * outer for slope in context.saved_tensors]
-        return *slopes, None, None
+        return *slopes, None, None, None
