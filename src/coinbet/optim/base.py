@@ -240,9 +240,9 @@ def check_number(name: str, value: Any, *, zero_allowed: bool = False) -> None:
         raise ValueError(f"{name} must be a finite number {bound}, not {value!r}")
 
 
-def mean(total: Tensor, count: int) -> Tensor:
+def mean(total: Tensor, count: Tensor | int) -> Tensor:
     """A mean for the log, finite even where the sum of finite terms was not."""
-    return total.nan_to_num() / max(count, 1)
+    return (total / count).nan_to_num()
 
 
 def _dtype_for(name: str, param: Tensor) -> torch.dtype:

@@ -22,7 +22,7 @@ def state_dtype(weights: torch.dtype) -> torch.dtype:
 
 def span(device: torch.device) -> int:
     """The most weights in a temporary: about a CPU's cache, or enough to keep a GPU busy."""
-    return 2**18 if device.type == "cpu" else 2**22
+    return 2**19 if device.type == "cpu" else 2**22
 
 
 class Block(Protocol):
@@ -44,7 +44,7 @@ class Single:
     def __init__(self, param: Tensor, state: State, initial: Mapping[str, float]) -> None:
         self._param = param
         weights = sharding.local(param).detach()
-        self._order = _memory_order(weights)
+        self._order = None if weights.is_contiguous() else _memory_order(weights)
         self._weights = self._flatten(weights)
         self.state: Tensors = {}
         dtype = state_dtype(param.dtype)
@@ -65,8 +65,10 @@ class Single:
         pass
 
     def _flatten(self, tensor: Tensor) -> Tensor:
+        if self._order:
+            tensor = tensor.permute(self._order)
         # Detached, because the compiler would specialise on the shape that a view came from.
-        return tensor.permute(self._order).contiguous().view(-1).detach()
+        return tensor.ravel().detach()
 
 
 class Pack:

@@ -58,23 +58,21 @@ class COCOB(BettingOptimizer):
     def _play(self, cohorts: list[Cohort], shared: Tensors) -> tuple[Tensors, Tensor, Tensor]:
         sums = [cohort.update(_update, {"alpha": cohort.group["alpha"]}) for cohort in cohorts]
         distance, skipped, wealth = total(cohorts, sums)
-        return {"wealth": mean(wealth, sum(c.size for c in cohorts))}, distance, skipped
+        size = sum(cohort.size for cohort in cohorts)
+        mean_wealth = torch.where(skipped < size, mean(wealth, size - skipped), shared["wealth"])
+        return {"wealth": mean_wealth}, distance, skipped
 
 
-def _wealth(state: Tensors) -> Tensor:
-    return 1 + state["reward"] / state["max_gradient"]
-
-
-def _offset(state: Tensors, alpha: Tensor) -> Tensor:
-    # A fraction times a wealth: the paper's single quotient would overflow at L = 1e18.
+def _bet(state: Tensors, alpha: Tensor) -> tuple[Tensor, Tensor]:
+    """The two factors of u, fraction and wealth. As one quotient it would overflow at L = 1e18."""
     L, A, theta = state["max_gradient"], state["absolute_sum"], state["negative_sum"]
-    return theta / torch.maximum(A + L, alpha * L) * _wealth(state)
+    return theta / torch.maximum(A + L, alpha * L), 1 + state["reward"] / L
 
 
 def _update(weights: Tensor, grad: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
     alpha = scalars["alpha"]
     g = grad.to(alpha.dtype)
-    u = _offset(state, alpha)  # cheaper to compute again than to read from memory
+    u = torch.mul(*_bet(state, alpha))  # cheaper to compute again than to read from memory
     L = torch.maximum(state["max_gradient"], g.abs())
     A = state["absolute_sum"] + g.abs()
     new_state = {
@@ -83,8 +81,7 @@ def _update(weights: Tensor, grad: Tensor, state: Tensors, scalars: Tensors) -> 
         "reward": (state["reward"] - g * u).clamp_min(0),
         "negative_sum": state["negative_sum"] - g,
     }
-    move = _offset(new_state, alpha) - u
+    fraction, wealth = _bet(new_state, alpha)
     # Any other overflow shows in the move, which `commit` checks.
     valid = torch.maximum(A + L, alpha * L) <= torch.finfo(g.dtype).max
-    sums = commit(weights, state, scalars, new_state=new_state, move=move, valid=valid)
-    return torch.stack([*sums, _wealth(state).sum()])
+    return commit(weights, state, scalars, new_state, fraction * wealth - u, valid, wealth)

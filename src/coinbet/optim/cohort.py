@@ -10,6 +10,8 @@ from coinbet.optim import fusion, sharding
 from coinbet.optim.blocks import State, Tensors, make_blocks, span, state_dtype
 from coinbet.optim.fusion import Kernel
 
+Scalars = Mapping[str, Tensor | float]
+
 # Inductor sums up to this many numbers with other code, which would cost a second compilation.
 _LONGEST_UNFUSED = 4096
 
@@ -53,16 +55,15 @@ class Cohort:
         for state in self.states:
             state.update(values)
 
-    def measure(self, kernel: Kernel, *constants: Hashable) -> Tensor:
+    def measure(self, kernel: Kernel, scalars: Scalars, *constants: Hashable) -> Tensor:
         """Run a kernel that only reads, and add up its sums."""
+        tensors = {name: self.scalar(value) for name, value in scalars.items()}
         sums = []
-        for block in self._blocks:
-            sums += self._run(kernel, [block.grad()], block.state, {}, constants)
+        for block in reversed(self._blocks):  # so that `update` starts on what is still in cache
+            sums += self._run(kernel, [block.grad()], block.state, tensors, constants)
         return torch.stack(sums).sum(0)
 
-    def update(
-        self, kernel: Kernel, scalars: Mapping[str, Tensor | float], *constants: Hashable
-    ) -> Tensor:
+    def update(self, kernel: Kernel, scalars: Scalars, *constants: Hashable) -> Tensor:
         """Run a kernel that ends in `commit`, and add up its sums."""
         scalars = {"lr": self.group["lr"], "weight_decay": self.group["weight_decay"], **scalars}
         tensors = {name: self.scalar(value) for name, value in scalars.items()}
@@ -119,15 +120,16 @@ def commit(
     weights: Tensor,
     state: Tensors,
     scalars: Tensors,
-    *,
     new_state: Tensors,
     move: Tensor,
     valid: Tensor,
-) -> tuple[Tensor, Tensor]:
+    *gauges: Tensor,
+) -> Tensor:
     """The end of every update kernel: decay the weights, move them and store the new state.
 
     `move` is the change of offset. A coordinate is left as it was where `valid` is false or its
-    weight would not be finite. Returns the distance moved (L1) and the number left alone.
+    weight would not be finite. Returns the distance moved (L1), the number left alone, and the
+    sum of each gauge over the others.
     """
     lr = scalars["lr"]
     move = lr * move
@@ -144,5 +146,7 @@ def commit(
     weights.copy_(torch.where(valid, rounded, weights))
     for name, value in new_state.items():
         state[name].copy_(torch.where(valid, value, state[name]))
-    distance = torch.where(valid, move.abs(), 0)
-    return distance.sum(), torch.where(valid, 0, torch.ones_like(move)).sum()
+    # Every sum reads the final `valid`. One that could run earlier gets a loop of its own from
+    # Inductor, and whatever it shares with the rest goes through memory.
+    distance, *others = (torch.where(valid, term, 0).sum() for term in (move.abs(), *gauges))
+    return torch.stack([distance, torch.where(valid, 0, torch.ones_like(move)).sum(), *others])

@@ -20,6 +20,13 @@ _INDUCTOR_OPTIONS: dict[str, Any] = {
     "cpp.dynamic_threads": True,
     # Otherwise x - float(half(x)), the rounding error that we carry forward, is simplified to 0.
     "emulate_precision_casts": True,
+    # A sum shares a loop with in-place updates only if it reads a named intermediate rather than
+    # the updated tensors. This names every value that is used twice; all stay in registers.
+    "realize_reads_threshold": 1,
+    # These two cut a cold compile to a third. The first trusts the CPU's flags about AVX in place
+    # of a test build for each; a precompiled header takes longer to make than it saves two kernels.
+    "cpp.vec_isa_ok": True,
+    "cpp_cache_precompile_headers": False,
 }
 
 
@@ -50,10 +57,13 @@ def fuse(kernel: Kernel, variant: Hashable) -> Kernel:
     `variant` names whatever else would make it compile again, such as the dtype.
     """
     from torch._dynamo.exc import BackendCompilerFailed
+    from torch._inductor import list_options
 
     # PyTorch allows one code object eight compilations, so each variant gets a copy of its own.
     twin = types.FunctionType(kernel.__code__.replace(), kernel.__globals__)
-    compiled = torch.compile(twin, dynamic=True, options=_INDUCTOR_OPTIONS)
+    known = set(list_options())
+    options = {name: value for name, value in _INDUCTOR_OPTIONS.items() if name in known}
+    compiled = torch.compile(twin, dynamic=True, options=options)
 
     def run(*arguments: Any) -> Tensor:
         try:

@@ -18,7 +18,7 @@ class InnerLearner(Protocol):
 
     def initial_state(self, inner_wealth: float) -> dict[str, float]: ...
 
-    def fraction(self, state: Tensors) -> Tensor:
+    def fraction(self, state: Tensors, scalars: Tensors) -> Tensor:
         """The v that it plays in this state."""
 
     def learn(self, state: Tensors, z: Tensor, scalars: Tensors) -> Tensors:
@@ -48,19 +48,25 @@ class ScInOL:
             "max_gradient": 1e-8,
         }
 
-    def fraction(self, state: Tensors) -> Tensor:
-        return state["fraction"]
+    def fraction(self, state: Tensors, scalars: Tensors) -> Tensor:
+        if "fraction" in state:  # a stored v spares Recursive's first pass three reads in five
+            return state["fraction"]
+        S, Q, m = state["gradient_sum"], state["square_sum"], state["max_gradient"]
+        s = 1 / torch.maximum((Q + m * m).sqrt(), m * (1 / scalars["eta"]))
+        return (-S * s).clamp(-1, 1) * (s / 2) * (state["reward"] + scalars["inner_wealth"] * m)
 
     def learn(self, state: Tensors, z: Tensor, scalars: Tensors) -> Tensors:
-        v, m = self.fraction(state), state["max_gradient"]
+        v, m = self.fraction(state, scalars), state["max_gradient"]
         y = _unless_pushing_outward(z.clamp(-m, m), v)
-        m = torch.maximum(m, z.abs())
-        R = state["reward"] - v * y
-        Q = state["square_sum"] + y * y
-        S = state["gradient_sum"] + y
-        s = 1 / torch.maximum((Q + m * m).sqrt(), m * (1 / scalars["eta"]))
-        v = (-S * s).clamp(-1, 1) * (s / 2) * (R + scalars["inner_wealth"] * m)
-        return {"fraction": v, "reward": R, "gradient_sum": S, "square_sum": Q, "max_gradient": m}
+        new_state = {
+            "reward": state["reward"] - v * y,
+            "gradient_sum": state["gradient_sum"] + y,
+            "square_sum": state["square_sum"] + y * y,
+            "max_gradient": torch.maximum(m, z.abs()),
+        }
+        if "fraction" in state:
+            new_state["fraction"] = self.fraction(new_state, scalars)
+        return new_state
 
 
 class ONS:
@@ -88,11 +94,11 @@ class ONS:
             "max_gradient": 1e-8,
         }
 
-    def fraction(self, state: Tensors) -> Tensor:
+    def fraction(self, state: Tensors, scalars: Tensors) -> Tensor:
         return state["inner_fraction"] * state["inner_wealth"]
 
     def learn(self, state: Tensors, z: Tensor, scalars: Tensors) -> Tensors:
-        v, b = self.fraction(state), state["inner_fraction"]
+        v, b = self.fraction(state, scalars), state["inner_fraction"]
         y = z / scalars["max_norm"]
         m = torch.maximum(state["max_gradient"], y.abs())
         y = _unless_pushing_outward(y, v)

@@ -77,7 +77,10 @@ class Recursive(BettingOptimizer):
 
     def _initial_state(self, group: Group) -> dict[str, float]:
         state = INNER_LEARNERS[group["inner"]].initial_state(group["inner_wealth"])
-        return {**state, "average": 0.0} if group["average"] else state
+        if group["average"]:
+            state.pop("fraction", None)  # only a cache; this keeps the state at 20 bytes a weight
+            state["average"] = 0.0
+        return state
 
     def _initial_shared(self) -> dict[str, float]:
         shared = {"wealth": self.defaults["initial_wealth"], "max_norm": 1e-8}
@@ -85,19 +88,23 @@ class Recursive(BettingOptimizer):
 
     def _play(self, cohorts: list[Cohort], shared: Tensors) -> tuple[Tensors, Tensor, Tensor]:
         learner = INNER_LEARNERS[self.defaults["inner"]]
-        norm, loss = total(cohorts, [cohort.measure(_measure, learner) for cohort in cohorts])
+        norm, loss = total(cohorts, [c.measure(_measure, _options(c), learner) for c in cohorts])
         learned, scalars = _settle_bet(shared, norm, loss, *_limits(cohorts))
 
         sums = []
         for cohort in cohorts:
             # A parameter that had no gradient for a while still holds the bet of an older wealth.
             staked = cohort.scalar(cohort.states[0].get("staked_wealth", 0.0))
-            options = {name: cohort.group[name] for name in ("eta", "inner_wealth")}
-            sums.append(cohort.update(_update, {**scalars, **options, "staked": staked}, learner))
+            arguments = {**scalars, **_options(cohort), "staked": staked}
+            sums.append(cohort.update(_update, arguments, learner))
             valid, wealth = cohort.scalar(scalars["valid"]), cohort.scalar(scalars["wealth"])
             cohort.record(staked_wealth=torch.where(valid > 0, wealth, staked))
         distance, skipped = total(cohorts, sums)
         return learned, distance, skipped
+
+
+def _options(cohort: Cohort) -> dict[str, float]:
+    return {name: cohort.group[name] for name in ("eta", "inner_wealth")}
 
 
 def _limits(cohorts: list[Cohort]) -> tuple[float, float]:
@@ -115,7 +122,7 @@ def _settle_bet(
     G = torch.maximum(shared["max_norm"], norm)
     kept = 1 - loss / G
     W = (shared["wealth"] * kept).clamp_min(torch.finfo(kept.dtype).tiny)
-    valid = (norm <= norm_limit) & ((wealth_limit >= W) | (kept >= 0) & (kept <= 1))
+    valid = (norm <= norm_limit) & (shared["wealth"].clamp_min(wealth_limit) >= W)  # NaN fails
     new = {"wealth": W, "max_norm": G}
     scalars = {**new, "valid": valid, "z_scale": 0.5 / kept}
     if "square_norms" in shared:
@@ -124,12 +131,12 @@ def _settle_bet(
     return {name: torch.where(valid, new[name], shared[name]) for name in new}, scalars
 
 
-def _played(learner: InnerLearner, state: Tensors) -> Tensor:
-    return learner.fraction(state).clamp(-0.5, 0.5)
+def _played(learner: InnerLearner, state: Tensors, scalars: Tensors) -> Tensor:
+    return learner.fraction(state, scalars).clamp(-0.5, 0.5)
 
 
 def _measure(grad: Tensor, state: Tensors, scalars: Tensors, learner: InnerLearner) -> Tensor:
-    played = _played(learner, state)
+    played = _played(learner, state, scalars)
     g = grad.to(played.dtype)
     return torch.stack([g.abs().sum(), (played * g).sum()])
 
@@ -139,11 +146,10 @@ def _update(
 ) -> Tensor:
     z = grad.to(scalars["z_scale"].dtype) * scalars["z_scale"]
     new_state = learner.learn(state, z, scalars)
-    u = scalars["wealth"] * _played(learner, new_state)
-    move = u - scalars["staked"] * _played(learner, state)
+    u = scalars["wealth"] * _played(learner, new_state, scalars)
+    move = u - scalars["staked"] * _played(learner, state, scalars)
     if "average" in state:
         drift = scalars["average_rate"] * (u - state["average"])
         new_state["average"] = state["average"] + drift
         move = move + drift
-    valid = scalars["valid"] > 0
-    return torch.stack(commit(weights, state, scalars, new_state=new_state, move=move, valid=valid))
+    return commit(weights, state, scalars, new_state, move, scalars["valid"] > 0)
