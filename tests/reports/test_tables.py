@@ -166,6 +166,16 @@ def test_tables_stand_in_for_deleted_runs_and_pool_with_new_ones(tmp_path):
     assert set(tables.curves["id"]) == set(tables.runs["id"])
 
 
+def test_a_job_that_ran_at_the_second_try_replaces_its_failure_in_kept_tables(tmp_path):
+    folder = write_run(tmp_path)
+    (folder / "run.json").rename(folder / "later")
+    (folder / "result.json").write_text('{"format": 1, "status": "failed"}')
+    load([tmp_path]).write(tmp_path)
+    (folder / "later").rename(folder / "run.json")
+    (folder / "result.json").unlink()
+    assert load([tmp_path]).runs["status"].tolist() == ["unfinished"]
+
+
 @pytest.mark.parametrize(
     ("filters", "count"),
     [

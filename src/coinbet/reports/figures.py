@@ -1,7 +1,10 @@
 """Draw a panel with matplotlib, at the width of a paper's text."""
 
+import gc
 import math
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib.style
@@ -40,11 +43,22 @@ SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def save(panel: Panel, stem: Path) -> None:
     """Write `stem`.png and `stem`.pdf."""
     # From the defaults, so that nobody's matplotlibrc changes the figures.
-    with matplotlib.style.context(["default", STYLE]):
+    with matplotlib.style.context(["default", STYLE]), _rare_garbage_collection():
         figure = draw(panel)
         figure.savefig(f"{stem}.png", dpi=220, metadata={"Software": None})
         # Without a date, the same tables give the same bytes.
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Embedding a font makes so many objects that collecting them takes 30% of a figure's time."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def draw(panel: Panel) -> Figure:
@@ -70,6 +84,8 @@ def draw(panel: Panel) -> Figure:
         low = axes.dataLim.y0
         axes.set_ylim(low / (top / low) ** 0.05 if panel.y.log else low - 0.05 * (top - low), top)
     legend |= _mark_missing_points(figure, axes, panel)
+    if panel.source == "history" and not panel.x.log:
+        axes.set_xlim(left=0)
     _format_ticks(axes, panel)
     _add_legend(figure, legend)
     # Laid out once here, where `layout="constrained"` would do it again for each file.
@@ -110,7 +126,7 @@ def _format_ticks(axes: Axes, panel: Panel) -> None:
         if log:
             _log_ticks(axis)
     if not panel.x.log and all(isinstance(x, int) for line in panel.lines for x in line.x):
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(9, integer=True, steps=[1, 2, 5, 10]))
 
 
 def _log_ticks(axis: Axis) -> None:

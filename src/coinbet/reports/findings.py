@@ -50,7 +50,7 @@ def _headline(comparison: Comparison) -> str:
         losses = [(s.loss, series.name) for series, s in entries if s and not s.diverged]
         if losses:
             loss, name = min(losses)
-            sentences.append(f"Lowest validation loss {words}: {name} ({loss:#.4g}).")
+            sentences.append(f"Lowest validation loss {words}: {name} ({_digits(loss, 4)}).")
     return " ".join(sentences) or "Every setting has a seed that diverged."
 
 
@@ -91,8 +91,8 @@ def _score(setting: Setting | None, metric: str) -> str:
     values = setting.values(metric)
     parts = [f"{setting.diverged} of {len(setting.runs)} diverged"] if setting.diverged else []
     if len(values):
-        spread = f" ± {statistics.stdev(values):.2g}" if len(values) > 1 else ""
-        parts.append(f"{values.mean():#.4g}{spread} (n={len(values)})")
+        spread = f" ± {_digits(statistics.stdev(values), 2)}" if len(values) > 1 else ""
+        parts.append(f"{_digits(values.mean(), 4)}{spread} (n={len(values)})")
     return "; ".join(parts)
 
 
@@ -184,6 +184,11 @@ def _origins(column: pd.Series) -> Counter[str]:
 
 def _values(column: pd.Series) -> str:
     return ", ".join("none" if pd.isna(value) else f"{value:,.10g}" for value in column.unique())
+
+
+def _digits(value: float, count: int) -> str:
+    """That many significant digits, trailing zeros included."""
+    return f"{value:#.{count}g}".removesuffix(".")
 
 
 def _count(number: int, noun: str) -> str:

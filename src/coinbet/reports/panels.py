@@ -14,6 +14,7 @@ from coinbet.reports.document import Axis, Line, Panel, Reference, Source
 COLORS = ("#D55E00", "#CC79A7", "#E69F00", "#0072B2", "#009E73", "#56B4E9", "#555555", "#882255")
 SPARE_COLORS = ("#332288", "#999933", "#AA4499", "#44AA99", "#000000", "#CC6677", "#117733")
 MARKERS = "oDPsvpXh"
+FEW_POINTS = 10  # Up to here a curve shows them, since the lines between are guesses.
 
 
 def panels(comparison: Comparison, metric: str, margin: float) -> list[Panel]:
@@ -98,7 +99,7 @@ def _learning_curves(
 ) -> tuple[Panel, Panel]:
     by_step, by_time = _curves(comparison, styles, metric)
     y, ceiling = _y_axis(comparison, metric, by_step)
-    caption = "Each optimizer at its best setting and untuned: the mean and range of its seeds."
+    caption = "The mean over seeds at each best setting, with their range, and untuned."
     step = Axis("step", "step")
     first = Panel("steps", "Learning curves", caption, step, y, by_step, "history", None, ceiling)
     return first, replace(
@@ -136,8 +137,8 @@ def _curves(
             line = replace(
                 style,
                 y=curve["mean"].tolist(),
-                band=(curve["min"].tolist(), curve["max"].tolist()),
-                marker=style.marker if len(curve) == 1 else "",
+                band=None if dashed else (curve["min"].tolist(), curve["max"].tolist()),
+                marker=style.marker if len(curve) <= FEW_POINTS else "",
                 dashed=dashed,
                 run_ids=setting.runs["id"].tolist(),
             )

@@ -86,6 +86,8 @@ def load(folders: Sequence[Path]) -> Tables:
     runs = runs.assign(_ended=runs["status"].isin(RESULTS))
     runs = runs.sort_values(["_ended", "steps"], na_position="first", kind="stable")
     runs = runs.drop_duplicates("id", keep="last")
+    # A job that failed before it had an id is known by its folder, until a run there has one.
+    runs = runs[(runs["id"] != runs["folder"]) | ~runs["folder"].duplicated(keep=False)]
     curves = pd.concat(
         curves[curves["id"].isin(runs.loc[runs["_source"] == n, "id"])]
         for n, (_, curves) in enumerate(sources)
