@@ -6,15 +6,19 @@ import socket
 import subprocess
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 import wandb
 
 from coinbet.errors import UserError
+from coinbet.reports.analysis import comparisons
+from coinbet.reports.tables import load
 from coinbet.runs.wandb_log import WandbLog, check_login
 from tests.reports.folders import run_record
 from tests.reports.wandb_server import serve
 
+TRAIN = Path(__file__).parents[2] / "train.py"
 FINISHED = {"status": "finished", "val_loss": 0.125, "metrics": {"val_top1": 0.9}}
 
 
@@ -36,7 +40,8 @@ def job(folder, run, mode, steps, result):
 def read_offline(folder):
     """The records of the one offline run in `folder` by type, decoded by W&B's own reader."""
     [path] = folder.glob("wandb/offline-run-*/*.wandb")
-    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", path]
+    reader = [wandb.util.get_core_path(), "leet", "inspect", "--no-observability", "--json"]
+    command = [*reader, "--run-file", path, folder / "wandb"]
     records = defaultdict(list)
     for line in subprocess.run(command, capture_output=True, check=True).stdout.splitlines():
         record = json.loads(line)
@@ -78,6 +83,28 @@ def test_offline_jobs_of_one_process_are_separate_runs_with_the_right_state(
     assert server.received == []
 
 
+def test_a_sweep_logs_one_run_a_job_and_agrees_with_its_report(tmp_path, monkeypatch, server):
+    monkeypatch.delenv("WANDB_API_KEY")
+    overrides = "optimizer=adam,recursive trainer.max_steps=20 logger=wandb logger.mode=offline"
+    one_process = ["hydra.launcher.n_jobs=1", "hydra.sweep.dir=my-sweep"]
+    command = [sys.executable, TRAIN, "-m", *overrides.split(), *one_process]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    tables = load([tmp_path / "my-sweep"])
+    [comparison] = comparisons(tables)
+    assert [series.name for series in comparison.series] == ["Recursive", "Adam"]
+    for run in tables.runs.itertuples():
+        records = read_offline(tmp_path / run.folder)
+        [start] = records["run"]
+        assert (start["run_id"], start["run_group"]) == (run.id, "my-sweep")
+        assert start["config"]["update"]["optimizer"] == run.optimizer
+        logged = [record["item"]["train_loss"] for record in records["history"]]
+        assert logged == tables.curves["train_loss"][tables.curves["id"] == run.id].tolist()
+        assert records["summary"]["val_loss"] == run.val_loss
+        assert [record["exit_code"] for record in records["exit"]] == [0]
+    assert server.received == [] and not (tmp_path / "wandb").exists()
+
+
 def test_a_resumed_job_continues_its_run_and_sends_nothing_about_the_machine(
     tmp_path, monkeypatch, server, capfd
 ):
@@ -103,6 +130,15 @@ def test_a_resumed_job_continues_its_run_and_sends_nothing_about_the_machine(
     assert "wandb-metadata.json" not in sent and "output.log" not in sent
 
 
+def test_rows_that_a_kill_kept_from_wandb_are_sent_on_resume(tmp_path, server):
+    run = run_record()
+    job(tmp_path, run, None, [10], None)
+    rows = [json.dumps({"step": step, "train_loss": 1}) + "\n" for step in (10, 20)]
+    (tmp_path / "metrics.jsonl").write_text("".join(rows))
+    job(tmp_path, run, None, [30], FINISHED)
+    assert [row["step"] for row in server.runs[run["id"]]["history"]] == [10, 20, 30]
+
+
 def test_a_missing_login_is_an_error_and_no_prompt_even_at_a_terminal(monkeypatch):
     monkeypatch.delenv("WANDB_API_KEY")
     monkeypatch.setattr(wandb.errors.term, "can_use_terminput", lambda: True)
@@ -110,7 +146,7 @@ def test_a_missing_login_is_an_error_and_no_prompt_even_at_a_terminal(monkeypatc
         check_login("online")
 
 
-def test_a_rejected_key_is_an_error_before_any_job_starts(server):
+def test_a_rejected_key_is_an_error(server):
     server.refuse = "Viewer"
     with pytest.raises(UserError, match="not allowed"):
         check_login(None)

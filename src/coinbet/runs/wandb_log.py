@@ -1,5 +1,6 @@
 """Mirror a job's metrics to Weights & Biases, as one W&B run however often the job resumes."""
 
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -54,12 +55,17 @@ class WandbLog:
                 entity=entity,
                 dir=folder,
                 config=_flat_config(run),
-                settings=settings_for(mode, **METRICS_ONLY),
+                settings=settings_for(mode, **METRICS_ONLY, x_transaction_log_flush_interval=1),
             )
         except wandb.Error as error:
             raise UserError(f"Cannot start a Weights & Biases run: {error}") from error
         self._resumed_after = self._run.summary.get("step", -1)
         self._run.summary["status"] = "running"
+        # The client sends in batches, so a killed job takes its last rows with it. Offline there
+        # is no asking which ones arrived.
+        if not self._run.offline and (earlier := folder / "metrics.jsonl").exists():
+            for line in earlier.read_text("utf-8").splitlines():
+                self.log(json.loads(line))
 
     def log(self, row: dict[str, Any]) -> None:
         """Log a row of metrics.jsonl, unless W&B has its step from before a resume."""
