@@ -101,7 +101,7 @@ class BettingOptimizer(Optimizer):
 
     def _newest_shared(self) -> tuple[int, Tensors]:
         initial = {**self._initial_shared(), "step_size": 0.0, "skipped_steps": 0}
-        newest = max(self.state.values(), key=lambda state: state.get("step", 0), default={})
+        newest: State = max(self.state.values(), key=lambda s: s.get("step", 0), default={})
         if "step" in newest:
             return newest["step"], {name: newest[name] for name in initial}
         like = next(self._params(), torch.empty(0))

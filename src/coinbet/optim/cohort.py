@@ -1,6 +1,6 @@
 """Run a kernel over all the parameters that can share its scalar arguments."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -55,7 +55,7 @@ class Cohort:
         for state in self.states:
             state.update(values)
 
-    def measure(self, kernel: Kernel, scalars: Scalars, *constants: Hashable) -> Tensor:
+    def measure(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
         """Run a kernel that only reads, and add up its sums."""
         tensors = {name: self.scalar(value) for name, value in scalars.items()}
         sums = []
@@ -63,7 +63,7 @@ class Cohort:
             sums += self._run(kernel, [block.grad()], block.state, tensors, constants)
         return torch.stack(sums).sum(0)
 
-    def update(self, kernel: Kernel, scalars: Scalars, *constants: Hashable) -> Tensor:
+    def update(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
         """Run a kernel that ends in `commit`, and add up its sums."""
         scalars = {"lr": self.group["lr"], "weight_decay": self.group["weight_decay"], **scalars}
         tensors = {name: self.scalar(value) for name, value in scalars.items()}
@@ -80,7 +80,7 @@ class Cohort:
         operands: list[Tensor],
         state: Tensors,
         scalars: Tensors,
-        constants: tuple[Hashable, ...],
+        constants: tuple[object, ...],
     ) -> list[Tensor]:
         size = operands[0].numel()
         if self.fused and self._can_fuse and size > _LONGEST_UNFUSED:

@@ -8,7 +8,7 @@ from torch.optim.optimizer import ParamsT
 
 from coinbet.optim.base import BettingOptimizer, Group, check_number
 from coinbet.optim.blocks import Tensors
-from coinbet.optim.cohort import Cohort, commit, total
+from coinbet.optim.cohort import Cohort, Scalars, commit, total
 from coinbet.optim.inner import INNER_LEARNERS, InnerLearner
 
 
@@ -95,7 +95,7 @@ class Recursive(BettingOptimizer):
         for cohort in cohorts:
             # A parameter that had no gradient for a while still holds the bet of an older wealth.
             staked = cohort.scalar(cohort.states[0].get("staked_wealth", 0.0))
-            arguments = {**scalars, **_options(cohort), "staked": staked}
+            arguments: Scalars = {**scalars, **_options(cohort), "staked": staked}
             sums.append(cohort.update(_update, arguments, learner))
             valid, wealth = cohort.scalar(scalars["valid"]), cohort.scalar(scalars["wealth"])
             cohort.record(staked_wealth=torch.where(valid > 0, wealth, staked))
@@ -103,7 +103,7 @@ class Recursive(BettingOptimizer):
         return learned, distance, skipped
 
 
-def _options(cohort: Cohort) -> dict[str, float]:
+def _options(cohort: Cohort) -> Scalars:
     return {name: cohort.group[name] for name in ("eta", "inner_wealth")}
 
 
