@@ -208,9 +208,9 @@ def _number_classes(
     labels: dict[str, list[Any]], declared: list[str] | None, source: object
 ) -> tuple[list[str], dict[str, NDArray[np.int64]]]:
     """Number all splits' labels by the training split's classes."""
-    classes: list[Any] = declared or sorted(
-        {label for label in labels["train"] if label is not None}
-    )
+    seen = set(labels["train"]) - {None}
+    # Among labels counted from 0, -1 means unlabelled.
+    classes: list[Any] = declared or sorted(seen - {-1} if 0 in seen else seen)
     if len(classes) < 2:
         raise UserError(f"{source} needs at least two classes, and has {classes}")
     number = {label: i for i, label in enumerate(classes)}

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 import xxhash
 from torchvision.transforms import RandomResizedCrop
-from torchvision.transforms.v2 import functional as transforms
 
 from coinbet.data.base import Batch, Description
 from coinbet.data.cache import cached
-from coinbet.data.decoding import central_square, decode
+from coinbet.data.decoding import Encoded
 from coinbet.data.draws import Selection
 from coinbet.data.images import ImageData, describe, read_all
 
@@ -31,30 +30,32 @@ class Photos(ImageData):
 
     def batch(self, selection: Selection) -> Batch:
         images, size = self.splits[selection.split], self.image_size
-        pixels = torch.empty(len(selection), size, size, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
+        pixels = torch.empty(len(selection), size, size, 3, dtype=torch.uint8)
         for row, (index, key) in enumerate(zip(selection.indices, selection.keys, strict=True)):
             view = partial(self._random_view, seed=int(key))
             pixels[row] = images.apply(index, view if selection.split == "train" else self._centre)
-        return {"images": pixels, "labels": torch.from_numpy(images.labels[selection.indices])}
+        labels = torch.from_numpy(images.labels[selection.indices])
+        return {"images": pixels.permute(0, 3, 1, 2), "labels": labels}
 
     def _random_view(self, encoded: bytes, seed: int) -> torch.Tensor:
-        pixels = decode(encoded)
+        image = Encoded(encoded)
+        outline = torch.empty(0, image.height, image.width)  # only its shape is read
         with torch.random.fork_rng(devices=[]):  # torchvision draws from the global generator
             torch.default_generator.manual_seed(seed)
-            box = RandomResizedCrop.get_params(pixels, _CROP_AREA, _CROP_ASPECT)
+            box = RandomResizedCrop.get_params(outline, _CROP_AREA, _CROP_ASPECT)
             mirrored = bool(torch.rand(()) < 0.5)
-        view = transforms.resized_crop(pixels, *box, size=[self.image_size] * 2)
-        return view.flip(-1) if mirrored else view
+        view = image.resized_crop(box, self.image_size)
+        return view.flip(1) if mirrored else view
 
     def _centre(self, encoded: bytes) -> torch.Tensor:
         size = self.image_size
-        return central_square(decode(encoded), size, round(size / _CENTRAL_SHARE))
+        return Encoded(encoded).central_square(size, round(size / _CENTRAL_SHARE))
 
     def _check_all(self) -> dict[str, Any]:
         """Find a corrupt image now, not hours into training."""
 
         def check(encoded: bytes) -> bytes:
-            decode(encoded, at_least=1)
+            Encoded(encoded).check()
             return xxhash.xxh3_64_digest(encoded)
 
         fingerprint = xxhash.xxh3_64()

@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from tokenizers.processors import BertProcessing
 
-from coinbet.data.base import IGNORED, Batch
+from coinbet.data.base import IGNORED, Batch, Description
 from coinbet.data.draws import Selection
 from coinbet.data.text import TextData
 from coinbet.errors import UserError
@@ -43,6 +45,14 @@ class SentencePairs(TextData):
     reads_documents = True
     special_tokens = ("[PAD]", "[CLS]", "[SEP]", "[MASK]")
     shortest_sequence = _MARKS + 2
+
+    def prepare(self) -> Description:
+        description = super().prepare()
+        # The tokenizer that a run keeps must frame pairs as training did.
+        assert isinstance(description.vocabulary, Tokenizer)
+        _, cls, sep, _ = self.special_ids
+        description.vocabulary.post_processor = BertProcessing(("[SEP]", sep), ("[CLS]", cls))
+        return description
 
     def model_arguments(self) -> dict[str, int]:
         return {**super().model_arguments(), "pad_token_id": self.special_ids[0]}
@@ -77,8 +87,9 @@ class SentencePairs(TextData):
             "masked_positions": positions,
             "masked_labels": labels,
             "next_sentence_label": pairs.is_random[:, 0].astype(np.int64),
-            # Dividing by this, not by its own count, makes each pass a fair part of the step.
-            "mean_masked": np.array(whole_pairs.masked.mean() * len(selection), np.float32),
+            # A pass that divided by its own count would not be a fair part of its step.
+            "masked_in_step": np.array(whole_pairs.masked.sum()),
+            "passes_in_step": np.array(len(whole_pairs.masked) // len(selection)),
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 

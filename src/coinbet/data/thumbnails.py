@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from coinbet.data.base import Batch, Description
 from coinbet.data.cache import cached, digest_files
-from coinbet.data.decoding import central_square, decode
+from coinbet.data.decoding import Encoded
 from coinbet.data.draws import Selection
 from coinbet.data.image_source import ImageSource
 from coinbet.data.images import ImageData, describe, read_all
@@ -57,7 +57,7 @@ class Thumbnails(ImageData):
         size = self.image_size
 
         def thumbnail(encoded: bytes) -> bytes:
-            return central_square(decode(encoded), size, size).permute(1, 2, 0).numpy().tobytes()
+            return Encoded(encoded).central_square(size, size).numpy().tobytes()
 
         class_names, splits = source.open()
         for split, images in splits.items():

@@ -26,7 +26,7 @@ def evaluate(
         for batch in data.evaluation_loader(split, trainer.global_rank, batches):
             batch = trainer.strategy.batch_to_device(batch)
             with trainer.precision_plugin.forward_context():
-                sums = task.totals(trainer.precision_plugin.convert_input(batch))
+                sums = task.totals(batch)
             totals.update({name: total.item() for name, total in sums.items()})
     task.train()
     if trainer.world_size > 1:

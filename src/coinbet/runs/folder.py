@@ -39,6 +39,16 @@ class RunFolder:
         with held:
             yield
 
+    def refuse_foreign_files(self) -> None:
+        """A run writes `run.json` first or, failing before that, nothing but a result."""
+        foreign = [
+            f for f in (self.config, self.metrics, self.checkpoint, self.model) if f.exists()
+        ]
+        if self.result.exists() and '"resumed_from_step"' not in self.result.read_text():
+            foreign.append(self.result)
+        if foreign and not self.run.exists():
+            raise UserError(f"{foreign[0]} is not from a coinbet run; choose another folder")
+
     def read(self, file: Path) -> Record | None:
         """`run` or `result`, or None where it has not been written."""
         if not file.exists():

@@ -62,6 +62,21 @@ def exit_when_gone(pid: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def freeze_on_sigterm() -> None:
+    """Under SLURM, SIGTERM announces a pre-emption, and SIGKILL or submitit's signal follows.
+
+    Going on, the job would see its loader workers or peers die and report a failure, although
+    it is about to be requeued.
+    """
+
+    def freeze(number: int, _: FrameType | None) -> None:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # torch's handler raises for a dead worker
+        while True:
+            signal.pause()
+
+    signal.signal(signal.SIGTERM, freeze)
+
+
 def _exit_with_children(code: int) -> None:
     try:
         for child in psutil.Process().children(recursive=True):

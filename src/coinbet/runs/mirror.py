@@ -7,16 +7,27 @@ from contextlib import contextmanager
 from typing import Any
 
 from coinbet.runs.folder import Record, RunFolder
-from coinbet.runs.wandb_log import WandbLog
 
 _POLL_SECONDS = 1
 
 
+def check_logger(logger: dict[str, Any]) -> None:
+    if logger["name"] == "wandb":
+        from coinbet.runs.wandb_log import check_login  # wandb is imported only when asked for
+
+        check_login(logger["mode"])
+
+
 @contextmanager
-def mirrored_to_wandb(
-    folder: RunFolder, run: Record, group: str | None, options: dict[str, Any]
+def mirrored(
+    folder: RunFolder, run: Record, group: str | None, logger: dict[str, Any]
 ) -> Iterator[None]:
-    log = WandbLog(folder.path, run, group, **options)
+    if logger["name"] != "wandb":
+        yield
+        return
+    from coinbet.runs.wandb_log import WandbLog
+
+    log = WandbLog(folder.path, run, group, logger["project"], logger["entity"], logger["mode"])
     ended = threading.Event()
 
     def follow(offset: int) -> None:

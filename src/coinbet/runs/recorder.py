@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from pytorch_lightning import Callback, Trainer
 
 from coinbet.data.base import DataModule
@@ -107,6 +108,8 @@ class Recorder(Callback):
             **{name: float(value) for name, value in learned.items()},
             "step_seconds": statistics.median(self.step_times),
         }
+        if (device := trainer.strategy.root_device).type == "cuda":
+            row["peak_gpu_bytes"] = torch.cuda.max_memory_allocated(device)
         self.loss_sum, self.step_times = 0.0, []
         self._write(trainer, row)
 

@@ -63,6 +63,7 @@ def explain(error: Exception) -> str:
 
 
 def _run_claimed(job: Job, folder: RunFolder) -> Record:
+    folder.refuse_foreign_files()
     try:
         job.check()
         if result := earlier_result(job):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from torch import nn
 from torch.multiprocessing import ProcessRaisedException
 from torch.optim import Optimizer
 
-from coinbet.data.base import DataModule
+from coinbet.data.base import Batch, DataModule
 from coinbet.errors import UserError
 from coinbet.optim import registry
 from coinbet.runs import hardware
@@ -22,6 +22,7 @@ from coinbet.runs.checkpoints import saved_step
 from coinbet.runs.folder import Record, RunFolder, write_text
 from coinbet.runs.identity import describe_run, refuse_differences
 from coinbet.runs.job import Job
+from coinbet.runs.mirror import check_logger, mirrored
 from coinbet.runs.origin import origin
 from coinbet.runs.process_setup import ProcessSetup, quieten_lightning, seed_generators
 from coinbet.runs.recorder import Cadence, Recorder
@@ -40,10 +41,7 @@ class Training:
         # What was chosen at the start is kept, or the run would not go on as it began.
         self.chosen: dict[str, Any] = dict(self.earlier["chosen"]) if self.first_step else {}  # type: ignore[index]
         quieten_lightning()
-        if config["logger"]["name"] == "wandb":
-            from coinbet.runs.wandb_log import check_login
-
-            check_login(config["logger"]["mode"])
+        check_logger(config["logger"])
 
         self.accelerator = accelerator_name(config["trainer"]["accelerator"])
         self.trainer = build_trainer(config["trainer"], self.accelerator, self._precision())
@@ -79,12 +77,7 @@ class Training:
 
     def mirrored(self) -> AbstractContextManager[None]:
         """While open, copies the folder's metrics to the logger that was asked for."""
-        logger = dict(self.job.config["logger"])
-        if logger.pop("name") != "wandb":
-            return nullcontext()
-        from coinbet.runs.mirror import mirrored_to_wandb
-
-        return mirrored_to_wandb(self.folder, self.record, self.job.sweep_name, logger)
+        return mirrored(self.folder, self.record, self.job.sweep_name, self.job.config["logger"])
 
     def tidy_up(self) -> None:
         if not self._keeps_checkpoint() and self.folder.checkpoint.exists():
@@ -138,16 +131,19 @@ class Training:
         if asked != "auto":
             chosen |= {"compile": dict.fromkeys(("model", "loss", "optimizer"), asked)}
         elif not self.first_step:
-            first = next(self.data.training_passes(range(1), rank=0)).share(0, 1)
-            example = self.data.on_after_batch_transfer(self.data.batch(first), 0)
             examples = trainer.max_steps * self.data.batch_size // trainer.world_size
-            chosen["compile"] = hardware.worth_compiling(
-                self.task, example, examples, trainer.max_steps, self.accelerator
-            )
+            with blamed_on("task, model and data do not fit together", KeyError, AttributeError):
+                chosen["compile"] = hardware.worth_compiling(
+                    self.task, self._example(), examples, trainer.max_steps, self.accelerator
+                )
         if any(chosen["compile"].values()) and not registry.can_compile(
             torch.device(self.accelerator)
         ):
             chosen["compile"] = dict.fromkeys(chosen["compile"], False)
+
+    def _example(self) -> Batch:
+        first = next(self.data.training_passes(range(1), rank=0)).share(0, 1)
+        return self.data.on_after_batch_transfer(self.data.batch(first), 0)
 
     def _describe(self) -> Record:
         has_batch_norm = any(
@@ -182,12 +178,6 @@ class Training:
 
     def _open_folder(self) -> None:
         folder = self.folder
-        if not self.earlier:
-            for file in (folder.checkpoint, folder.config, folder.metrics, folder.model):
-                if file.exists():
-                    raise UserError(
-                        f"{file} is from no run that coinbet knows; choose another folder"
-                    )
         folder.write(folder.run, self.record)
         write_text(folder.config, yaml.safe_dump(self.job.config, sort_keys=False))
         folder.drop_rows_after(self.first_step)

@@ -36,7 +36,7 @@ class BertPretraining(Task):
         decoder = self.model.cls.predictions.decoder
         masked = self.vocabulary_loss(features, decoder, batch["masked_labels"])
         pairs = functional.cross_entropy(pair_logits, batch["next_sentence_label"])
-        return masked / batch["mean_masked"] + pairs
+        return masked * batch["passes_in_step"] / batch["masked_in_step"] + pairs
 
     def totals(self, batch: Batch) -> dict[str, Tensor]:
         features, pair_logits = self._predict(batch)

@@ -15,10 +15,10 @@ class ImageClassification(Task):
         self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss(self, batch: Batch) -> Tensor:
-        return functional.cross_entropy(self.model(batch["images"]), batch["labels"])
+        return functional.cross_entropy(self._logits(batch), batch["labels"])
 
     def totals(self, batch: Batch) -> dict[str, Tensor]:
-        logits, labels = self.model(batch["images"]).float(), batch["labels"]
+        logits, labels = self._logits(batch).float(), batch["labels"]
         hits = logits.topk(min(5, logits.shape[1])).indices == labels[:, None]
         return {
             "images": torch.tensor(len(labels)),
@@ -29,3 +29,6 @@ class ImageClassification(Task):
 
     def metrics(self, totals: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: totals[name] / totals["images"] for name in ("loss", "top1", "top5")}
+
+    def _logits(self, batch: Batch) -> Tensor:
+        return self.model(batch["images"].to(self.dtype))

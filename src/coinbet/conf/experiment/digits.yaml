@@ -10,4 +10,4 @@ data:
 
 trainer:
   max_steps: 500
-  val_check_interval: 100
+  val_check_interval: 50

@@ -19,6 +19,7 @@ from coinbet.errors import UserError, first_line
 from coinbet.runs.folder import RunFolder
 from coinbet.runs.interruption import stopping_cleanly
 from coinbet.runs.job import Job
+from coinbet.runs.mirror import check_logger
 from coinbet.runs.origin import code_digest
 from coinbet.runs.run import earlier_result
 from coinbet.runs.sweep.cards import cards_needed, visible_cards
@@ -91,6 +92,8 @@ def _leave_out_done(jobs: list[tuple[Job, Overrides]]) -> list[tuple[Job, Overri
 def _launch(pending: list[tuple[Job, Overrides]], done: int, launcher: Any) -> dict[Path, str]:
     """Returns why each failed job failed."""
     jobs = [job for job, _ in pending]
+    if not jobs[0].unresolved:
+        check_logger(jobs[0].config["logger"])  # once, not as every job's failure
     if getattr(launcher, "joblib", {}).get("n_jobs") == -1:
         launcher.joblib["n_jobs"] = min(len(jobs), _places(jobs))
     os.environ[SWEEP_PID] = str(os.getpid())
@@ -100,7 +103,7 @@ def _launch(pending: list[tuple[Job, Overrides]], done: int, launcher: Any) -> d
         except Exception as error:  # a worker was killed, or the cluster lost a job
             lost = (job.folder for job in jobs if not RunFolder(job.folder).ended())
             return dict.fromkeys(
-                lost, f"no result, since the launcher stopped: {first_line(error)}"
+                lost, f"no result yet, and the launcher gave up: {first_line(error)}"
             )
     errors = {}
     for job, returned in zip(jobs, returns, strict=True):

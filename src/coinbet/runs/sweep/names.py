@@ -1,6 +1,7 @@
 """A job's folder name: the same for the same job however it was typed, and for no other."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -44,8 +45,8 @@ def _value(config: DictConfig, key: str) -> str:
     if OmegaConf.is_config(value):
         value = OmegaConf.to_container(value)
     text = f"{value:.12g}" if isinstance(value, float) else as_text(value)
-    if "/" in text and Path(text).expanduser().exists():
-        text = str(Path(text).expanduser().resolve())
+    if "/" in text and os.path.exists(path := os.path.expanduser(text)):  # noqa: PTH110, PTH111  pathlib raises for long text
+        text = os.path.realpath(path)
     if re.fullmatch(r"[\w.+-]*", text, re.ASCII):
         return text
     readable = re.sub(r"[^\w.+-]+", "_", Path(text).name, flags=re.ASCII).strip("_")

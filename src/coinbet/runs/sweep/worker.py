@@ -10,7 +10,7 @@ from typing import Any
 
 from coinbet.errors import UserError, require_count
 from coinbet.runs.folder import RunFolder
-from coinbet.runs.interruption import exit_when_gone
+from coinbet.runs.interruption import exit_when_gone, freeze_on_sigterm
 from coinbet.runs.job import Job
 from coinbet.runs.run import run
 from coinbet.runs.summary import result_of
@@ -23,6 +23,7 @@ LOG_FILE = "train.log"
 def run_sweep_job(job: Job, launch: Any) -> str | None:
     """Returns why the job failed, if it did."""
     if uses_submitit(launch):  # SLURM gives the job its own processes, cards and log
+        freeze_on_sigterm()
         return run(job)["error"]
     if SWEEP_PID in os.environ:
         exit_when_gone(int(os.environ[SWEEP_PID]))
