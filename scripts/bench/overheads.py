@@ -1,0 +1,131 @@
+"""Everything that is not a training step: starting, Lightning, sweeping and preparing data."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as parquet
+import torch
+
+from bench.configs import config_of, data_of, task_of
+from bench.inputs import Inputs
+from bench.processes import BASELINE, SCRIPTS, TRAIN, read_run, time_steps, wall_seconds
+from coinbet.data.text_source import TextSource
+from coinbet.optim import registry
+from coinbet.runs.folder import RunFolder
+from coinbet.runs.process_setup import keep_freed_memory
+
+_SWEEP_JOBS = 16
+
+
+def small_run(inputs: Inputs) -> list[str]:
+    return ["experiment=transformer_ptb_small", f"data.path='{inputs.ptb}'"]
+
+
+def starting(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
+    yield ["`--help`", f"{wall_seconds([*TRAIN, '--help']):.1f}"]
+    for mistake in (
+        "optimizer=adma",
+        "optimizer.initial_wealth=-1",
+        "data.batch_size=0",
+        "optimizer.inner=x",
+    ):
+        command = [*TRAIN, mistake, f"hydra.run.dir={scratch / 'mistake'}"]
+        yield [f"`{mistake}`", f"{wall_seconds(command, expect_failure=True):.1f}"]
+    for optimizer in ("adam", "recursive"):
+        for attempt in ("first", "second"):
+            folder = scratch / f"start-{optimizer}-{attempt}"
+            settings = [
+                f"optimizer={optimizer}",
+                "trainer.log_every_n_steps=1",
+                f"hydra.run.dir={folder}",
+            ]
+            timing = time_steps([*TRAIN, *small_run(inputs), *settings], folder, seconds=0)
+        yield [f"a second run's first step done, `{optimizer}`", f"{timing.first_step_seconds:.1f}"]
+
+
+def above_bare_loop(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
+    """One whole small run against the same steps in a plain loop. Neither counts its first row."""
+    overrides, folder = [*small_run(inputs), "optimizer=adam"], RunFolder(scratch / "whole")
+    process = psutil.Popen(
+        [*TRAIN, *overrides, "trainer.enable_progress_bar=false", f"hydra.run.dir={folder.path}"],
+        stdout=subprocess.DEVNULL,
+    )
+    while not folder.rows() and process.poll() is None:
+        time.sleep(0.02)
+    began = time.time()
+    process.wait()
+    whole, rows = folder.result.stat().st_mtime - began, folder.rows()
+    steps = rows[-1]["seconds"] - rows[0]["seconds"]
+    bare = _bare_loop(overrides, read_run(folder.path)["chosen"], skip=rows[0]["step"])
+    yield ["bare loop", f"{bare:.1f}", ""]
+    yield ["steps in `train.py`, logging included", f"{steps:.1f}", f"{steps / bare - 1:+.1%}"]
+    yield ["with validation, test and saving", f"{whole:.1f}", f"{whole / bare - 1:+.1%}"]
+
+
+def _bare_loop(overrides: list[str], chosen: dict, skip: int) -> float:
+    keep_freed_memory()
+    config = config_of(overrides)
+    data, device = data_of(config), chosen["accelerator"]
+    task, steps = task_of(config, data), config["trainer"]["max_steps"]
+    if chosen["compile"]["loss"]:
+        task.compile_loss()
+    optimizer = registry.build("adam", task.model, {}, total_steps=steps, compile=None)
+    for step, selection in enumerate(data.training_passes(range(steps), rank=0)):
+        if step == skip:
+            began = time.perf_counter()
+        batch = {name: tensor.to(device) for name, tensor in data.batch(selection).items()}
+        with torch.autocast(device, torch.bfloat16, enabled="bf16" in chosen["precision"]):
+            loss = task.loss(batch)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    loss.item()
+    return time.perf_counter() - began
+
+
+def sweep(inputs: Inputs, scratch: Path, steps: int | None, stock_runs: int) -> Iterator[list[str]]:
+    """Stock's runs differ only in their seed, so `stock_runs` of them are timed and scaled up."""
+    overrides = [*small_run(inputs), "trainer.limit_test_batches=0"]
+    overrides += [f"trainer.max_steps={steps}"] if steps else []
+    grid = ["optimizer=adam", f"seed=range({_SWEEP_JOBS})", f"hydra.sweep.dir={scratch / 'sweep'}"]
+    ours = wall_seconds([*TRAIN, "-m", *overrides, *grid])
+    command = [*BASELINE, "--whole", "stock", str(scratch / "stock"), *overrides]
+    stock = sum(wall_seconds(command) for _ in range(stock_runs)) * _SWEEP_JOBS / stock_runs
+    yield [f"{ours:.0f}", f"{stock:.0f} ({stock_runs} timed)", f"{stock / ours:.2f}"]
+
+
+def scaling(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
+    """Preparing a corpus with a cold cache, at its own size and at ten times that."""
+    for experiment, path in (("transformer_lm1b", inputs.lm1b), ("bert_base", inputs.wikipedia)):
+        source = TextSource(path, None, {}, documents=experiment == "bert_base")
+        texts = ["\n".join(record) for record in source.records("train")]
+        words = sum(len(text.split()) for text in texts)
+        for copies in (1, 10):
+            file = scratch / f"{experiment}-{copies}.parquet"
+            parquet.write_table(pa.table({"text": texts * copies}), file, row_group_size=1000)
+            seconds, peak = _prepare([f"experiment={experiment}", f"data.path={file}"], scratch)
+            yield [
+                experiment,
+                f"{words * copies / 1e6:.1f}",
+                f"{seconds:.0f}",
+                f"{peak / 1e6:,.0f}",
+            ]
+
+
+def _prepare(overrides: list[str], scratch: Path) -> tuple[float, int]:
+    code = (
+        "import json, resource, sys, time; from bench.configs import config_of, data_of;"
+        "config = config_of(sys.argv[1:]); began = time.perf_counter(); data_of(config);"
+        "print(json.dumps([time.perf_counter() - began, resource.getrusage(0).ru_maxrss * 1024]))"
+    )
+    environment = {**os.environ, "COINBET_CACHE": str(scratch / "cold-cache")}
+    command = [sys.executable, "-c", code, *overrides]
+    done = subprocess.run(command, cwd=SCRIPTS, env=environment, capture_output=True, check=True)
+    return tuple(json.loads(done.stdout))

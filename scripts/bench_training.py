@@ -1,0 +1,69 @@
+"""Time training through `train.py`, side by side with the script a researcher would write.
+
+Prints Markdown tables. It runs on a GPU if there is one.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import torch
+from bench import overheads, throughput
+from bench.configs import config_of
+from bench.inputs import Inputs, gather
+from bench_optimizers import describe, print_table
+
+PARTS = ["throughput", "loading", "starting", "loop", "sweep", "scaling"]
+
+
+def time_throughput(experiments: list[str], inputs: Inputs, scratch: Path, seconds: float) -> None:
+    rows = [throughput.compare(name, inputs, scratch, seconds) for name in experiments]
+    print_table(throughput.HEADER, rows)
+    rates = {row[0]: float(row[2].replace(",", "")) for row in rows if not row[0].endswith("small")}
+    print_table(
+        ["experiment", "its batch", "Adam's step, s", "Recursive", "COCOB"],
+        (throughput.optimizer_costs(name, inputs, rate) for name, rate in rates.items()),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    known = list(throughput.CPU_BATCH)
+    parser.add_argument("--experiments", nargs="+", choices=known, default=known)
+    parser.add_argument(
+        "--data", type=Path, help="holds ptb, lm1b, wikipedia and imagenet-jpegs; default: made up"
+    )
+    parser.add_argument("--seconds", type=float, default=10, help="of steps, for each contender")
+    parser.add_argument("--sweep-steps", type=int, help="default: the experiment's own")
+    parser.add_argument("--stock-runs", type=int, default=2, help="to time, of the sweep's 16")
+    options = parser.parse_args()
+
+    trainer = config_of([])["trainer"]
+    hardware = describe(torch.device(trainer["accelerator"]))
+    print(f"{hardware}, torch {torch.__version__}, {trainer['precision']}")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        inputs = gather(options.data, scratch)
+        if "throughput" in options.parts:
+            time_throughput(options.experiments, inputs, scratch, options.seconds)
+        tables = {
+            "loading": (["loader", "images/s", "× ImageFolder"], throughput.image_loading(inputs)),
+            "starting": (["command", "s"], overheads.starting(inputs, scratch)),
+            "loop": (["what", "s", "above bare"], overheads.above_bare_loop(inputs, scratch)),
+            "sweep": (
+                ["16 jobs, ours, s", "stock in turn, s", "ratio"],
+                overheads.sweep(inputs, scratch, options.sweep_steps, options.stock_runs),
+            ),
+            "scaling": (
+                ["tokenising for", "million words", "s", "peak MB"],
+                overheads.scaling(inputs, scratch),
+            ),
+        }
+        for part, (header, rows) in tables.items():
+            if part in options.parts:
+                print_table(header, rows)
+
+
+if __name__ == "__main__":
+    main()
