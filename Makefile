@@ -19,7 +19,7 @@ test-gpu: $(READY)
 	$(BIN)/python -m pytest -m gpu $(ARGS)
 
 test-slurm: $(READY)
-	$(BIN)/python -m pytest -m slurm $(ARGS)
+	$(BIN)/python -m pytest -m slurm tests/runs/test_slurm.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

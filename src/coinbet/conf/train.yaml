@@ -13,7 +13,6 @@ defaults:
   - override hydra/help: coinbet
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
-  - override hydra/launcher: joblib
   - override hydra/sweeper: coinbet
 
 seed: 0

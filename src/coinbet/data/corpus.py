@@ -75,7 +75,7 @@ class _Splits:
 def _write_lines(
     groups: Iterable[list[Record]], tokenizer: Tokenizer, dtype: str, stem: Path
 ) -> dict[str, int]:
-    end = tokenizer.token_to_id(END_OF_LINE)
+    end = tokenizer.get_vocab()[END_OF_LINE]
     counts = {"tokens": 0, "words": 0}
     with Path(f"{stem}-tokens").open("wb") as file:
         file.write(np.array([end], dtype).tobytes())

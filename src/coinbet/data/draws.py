@@ -37,10 +37,10 @@ def shuffled(places: NDArray[np.int64], size: int, key: ArrayLike) -> NDArray[np
     round_keys = mix(np.broadcast_to(key, values.shape), np.arange(_FEISTEL_ROUNDS)[:, None])
     pending = np.arange(len(values))
     while len(pending):
-        left, right = values[pending] >> half_bits, values[pending] & low
+        left, right = values[pending] >> np.uint64(half_bits), values[pending] & low
         for round_key in round_keys[:, pending]:
             left, right = right, left ^ (mix(round_key ^ right) & low)
-        values[pending] = (left << half_bits) | right
+        values[pending] = (left << np.uint64(half_bits)) | right
         pending = pending[values[pending] >= size]
     return values.astype(np.int64)
 

@@ -50,8 +50,9 @@ class TextData(DataModule):
         self.corpus = tokenised(source, self.vocabulary, self.max_holdout)
         self.counts: dict[str, dict[str, int]] = self.corpus.facts["counts"]
         tokenizer = Tokenizer.from_file(str(self.corpus.folder / "tokenizer.json"))
-        self.vocab_size = tokenizer.get_vocab_size()
-        self.special_ids = [tokenizer.token_to_id(token) for token in self.special_tokens]
+        ids = tokenizer.get_vocab()
+        self.vocab_size = max(ids.values()) + 1
+        self.special_ids = [ids[token] for token in self.special_tokens]
         return Description(
             sizes={split: self.count_examples(split) for split in self.counts},
             fingerprint=self.corpus.facts["fingerprint"],

@@ -21,12 +21,12 @@ class Vocabulary:
     def __init__(
         self, source: str, size: int | None, lowercase: bool, special_tokens: Sequence[str]
     ) -> None:
-        self.source, self.size, self.lowercase = source, size, lowercase
+        self.source, self.lowercase = source, lowercase
         self.special_tokens = list(special_tokens)
         self.learned = source in ("words", "subwords")
         if self.learned:
             alphabet = 256 if source == "subwords" else 2
-            require_count("data.vocab_size", size, least=alphabet + len(special_tokens))
+            self.size = require_count("data.vocab_size", size, least=alphabet + len(special_tokens))
 
     def identity(self) -> object:
         if self.learned:

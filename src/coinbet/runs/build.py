@@ -10,9 +10,10 @@ from coinbet.errors import UserError, first_line
 
 @contextmanager
 def blamed_on(key: str, *more_kinds: type[Exception]) -> Iterator[None]:
+    kinds: tuple[type[Exception], ...] = (ValueError, TypeError, ImportError, *more_kinds)
     try:
         yield
-    except (ValueError, TypeError, ImportError, *more_kinds) as error:
+    except kinds as error:
         raise UserError(f"{key}: {first_line(error)}") from error
 
 

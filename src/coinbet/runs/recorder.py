@@ -101,7 +101,7 @@ class Recorder(Callback):
         self.clock = time.perf_counter()
 
     def _log_training(self, trainer: Trainer) -> None:
-        learned = getattr(trainer.optimizers[0], "statistics", dict)()
+        learned: dict[str, Any] = getattr(trainer.optimizers[0], "statistics", dict)()
         row = {
             "train_loss": self.loss_sum / len(self.step_times),
             "lr": self.lr,

@@ -4,7 +4,11 @@ from typing import Any
 
 from pytorch_lightning import Trainer
 from pytorch_lightning.accelerators import CUDAAccelerator, MPSAccelerator
-from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
+from pytorch_lightning.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+)
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from coinbet.errors import UserError
@@ -47,13 +51,12 @@ def build_trainer(section: dict[str, Any], accelerator: str, precision: str) -> 
         raise UserError(f"trainer.{key} cannot be set: use {_USE_INSTEAD[key]}")
     # Lightning's plain `ddp` would start the whole command again, `--multirun` included.
     # Requeueing is submitit's job.
+    cluster: ClusterEnvironment
     if slurm_processes() > 1:
         strategy, cluster = "ddp", SLURMEnvironment(auto_requeue=False)
     else:
-        strategy, cluster = (
-            "auto" if section["devices"] == 1 else "ddp_spawn",
-            LightningEnvironment(),
-        )  # type: ignore[assignment]
+        strategy = "auto" if section["devices"] == 1 else "ddp_spawn"
+        cluster = LightningEnvironment()
         if section["num_nodes"] != 1:
             raise UserError("trainer.num_nodes above 1 needs SLURM: add -m cluster=slurm")
     options = {key: value for key, value in section.items() if key not in CADENCE_KEYS}

@@ -1,2 +1,4 @@
 # @package _global_
-# This machine, through joblib: Hydra's launcher unless another cluster is chosen.
+# This machine: jobs run side by side, as many as its cards or cores have room for.
+defaults:
+  - override /hydra/launcher: joblib

@@ -108,8 +108,8 @@ def _launch(pending: list[tuple[Job, Overrides]], done: int, launcher: Any) -> d
     errors = {}
     for job, returned in zip(jobs, returns, strict=True):
         completed = returned.status == JobStatus.COMPLETED
-        if error := returned.return_value if completed else repr(returned._return_value):
-            errors[job.folder] = error
+        if cause := returned.return_value if completed else repr(returned._return_value):
+            errors[job.folder] = cause
     return errors
 
 
