@@ -43,6 +43,7 @@ class Single:
 
     def __init__(self, param: Tensor, state: State, initial: Mapping[str, float]) -> None:
         self._param = param
+        self._gradient = sharding.gradient_reader(param)
         weights = sharding.local(param).detach()
         self._order = None if weights.is_contiguous() else _memory_order(weights)
         self._weights = self._flatten(weights)
@@ -56,7 +57,7 @@ class Single:
             self.state[name] = self._flatten(tensor)
 
     def grad(self) -> Tensor:
-        return self._flatten(_gradients([self._param])[0])
+        return self._flatten(self._gradient(self._param))
 
     def weights(self) -> Tensor:
         return self._weights
@@ -82,6 +83,7 @@ class Pack:
         scratch: tuple[Tensor, Tensor],
     ) -> None:
         self._params = params
+        self._gradient = sharding.gradient_reader(params[0])
         self._parts = [sharding.local(param).detach() for param in params]
         size = sum(part.numel() for part in self._parts)
         self._weights, self._grad = (buffer[:size].detach() for buffer in scratch)
@@ -95,7 +97,7 @@ class Pack:
             self.state[name] = flat
 
     def grad(self) -> Tensor:
-        torch._foreach_copy_(self._grad_slots, _gradients(self._params))
+        torch._foreach_copy_(self._grad_slots, list(map(self._gradient, self._params)))
         return self._grad
 
     def weights(self) -> Tensor:
@@ -132,7 +134,7 @@ def make_blocks(
             small.append(param)
     if packs := list(_fill_packs(small, limit)):
         size = max(sum(sharding.local(param).numel() for param in pack) for pack in packs)
-        weights, grad = sharding.local(small[0]), _gradients(small[:1])[0]
+        weights, grad = sharding.local(small[0]), sharding.local(small[0].grad)
         scratch = weights.new_empty(size), grad.new_empty(size)
         blocks += [Pack(pack, [state[p] for p in pack], initial, scratch) for pack in packs]
     return blocks
@@ -161,12 +163,6 @@ def _move_state(state: State, name: str, initial: float, home: Tensor, param: Te
     else:
         home.fill_(initial)
     state[name] = sharding.shard_like(home, param)
-
-
-def _gradients(params: list[Any]) -> list[Tensor]:
-    if sharding.is_sharded(params[0]):
-        return [sharding.local_gradient(param) for param in params]
-    return [param.grad for param in params]
 
 
 def _layout(tensor: Tensor) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Run a kernel over all the parameters that can share its scalar arguments."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,10 +39,11 @@ class Cohort:
         self.states = [state[param] for param in params]
         self.process_groups = sharding.process_groups(params[0])
         self.fused = False
-        self._can_fuse = fusion.can_compile(self.device)
         if self.weight_dtype != self.dtype:
             initial = {**initial, "residual": 0.0}
         self._blocks = make_blocks(params, state, initial)
+        largest = max(tensor.numel() for block in self._blocks for tensor in block.state.values())
+        self._can_fuse = largest > _LONGEST_UNFUSED and fusion.can_compile(self.device)
         self._variant = self.device, self.weight_dtype, tuple(initial)
 
     def scalar(self, value: Tensor | float) -> Tensor:
@@ -57,52 +59,48 @@ class Cohort:
 
     def measure(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
         """Run a kernel that only reads, and add up its sums."""
-        tensors = {name: self.scalar(value) for name, value in scalars.items()}
-        sums = []
-        for block in reversed(self._blocks):  # so that `update` starts on what is still in cache
-            sums += self._run(kernel, [block.grad()], block.state, tensors, constants)
-        return torch.stack(sums).sum(0)
+        run = self._bind(kernel, scalars, constants)
+        # Backwards, so that `update` starts on what is still in the cache.
+        return _add([run(block.state, block.grad()) for block in reversed(self._blocks)])
 
     def update(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
         """Run a kernel that ends in `commit`, and add up its sums."""
-        scalars = {"lr": self.group["lr"], "weight_decay": self.group["weight_decay"], **scalars}
-        tensors = {name: self.scalar(value) for name, value in scalars.items()}
+        options = {name: self.group[name] for name in ("lr", "weight_decay")}
+        run = self._bind(kernel, {**options, **scalars}, constants)
         sums = []
         for block in self._blocks:
-            operands = [block.weights(), block.grad()]
-            sums += self._run(kernel, operands, block.state, tensors, constants)
+            sums.append(run(block.state, block.weights(), block.grad()))
             block.write_back()
-        return torch.stack(sums).sum(0)
+        return _add(sums)
 
-    def _run(
-        self,
-        kernel: Kernel,
-        operands: list[Tensor],
-        state: Tensors,
-        scalars: Tensors,
-        constants: tuple[object, ...],
-    ) -> list[Tensor]:
-        size = operands[0].numel()
-        if self.fused and self._can_fuse and size > _LONGEST_UNFUSED:
-            try:
-                fused = fusion.fuse(kernel, (self._variant, constants))
-                return [fused(*operands, state, scalars, *constants)]
-            except fusion.CompileError as error:
-                fusion.warn_unfused(error)
-                self._can_fuse = False
-        # Unfused, every operation makes a temporary. Pieces keep those small and in the cache.
-        limit = span(self.device)
-        if size <= limit:
-            return [kernel(*operands, state, scalars, *constants)]
-        return [
-            kernel(
-                *(operand[start : start + limit] for operand in operands),
-                {name: tensor[start : start + limit] for name, tensor in state.items()},
-                scalars,
-                *constants,
-            )
-            for start in range(0, size, limit)
-        ]
+    def _bind(self, kernel: Kernel, scalars: Scalars, constants: tuple[object, ...]) -> Kernel:
+        """A function of one block's state and operands that runs the kernel, fused if it can."""
+        shared = {name: self.scalar(value) for name, value in scalars.items()}, *constants
+        fused = self.fused and self._can_fuse and fusion.fuse(kernel, (self._variant, constants))
+
+        def run(state: Tensors, *operands: Tensor) -> Tensor:
+            size = operands[0].numel()
+            if fused and self._can_fuse and size > _LONGEST_UNFUSED:
+                try:
+                    return fused(*operands, state, *shared)
+                except fusion.CompileError as error:
+                    warnings.warn(f"The step runs unfused, which is slower: {error}", stacklevel=1)
+                    self._can_fuse = False
+            # Unfused, every operation makes a temporary. Pieces keep those small and in the cache.
+            limit = span(self.device)
+            if size <= limit:
+                return kernel(*operands, state, *shared)
+            sums = []
+            for piece in (slice(start, start + limit) for start in range(0, size, limit)):
+                part = {name: tensor[piece] for name, tensor in state.items()}
+                sums.append(kernel(*(operand[piece] for operand in operands), part, *shared))
+            return _add(sums)
+
+        return run
+
+
+def _add(sums: list[Tensor]) -> Tensor:
+    return torch.stack(sums).sum(0) if len(sums) > 1 else sums[0]
 
 
 def total(cohorts: list[Cohort], sums: list[Tensor]) -> Tensor:

@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 import types
-import warnings
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -72,7 +71,3 @@ def fuse(kernel: Kernel, variant: Hashable) -> Kernel:
             raise CompileError(str(error).splitlines()[0]) from error
 
     return run
-
-
-def warn_unfused(reason: object) -> None:
-    warnings.warn(f"The optimizer's step runs unfused, which is slower: {reason}", stacklevel=2)

@@ -84,7 +84,7 @@ class ONS:
     """
 
     default_eta = 0.5 / (0.5 - 0.25 * math.log(3))
-    default_wealth = 0.01
+    default_wealth = 0.1  # the best of those tried: see docs/optimizers.md
 
     def initial_state(self, inner_wealth: float) -> dict[str, float]:
         return {

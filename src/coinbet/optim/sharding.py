@@ -1,5 +1,7 @@
 """What a step needs to know about sharded parameters (the DTensors of FSDP2)."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -27,8 +29,12 @@ def shard_like(part: Tensor, param: Any) -> Tensor:
     )
 
 
-def local_gradient(param: Any) -> Tensor:
-    """The gradient of the weights in `local(param)`."""
+def gradient_reader(param: Tensor) -> Callable[[Tensor], Tensor]:
+    """For parameters like this one, a quick way to the gradient of `local(param)`."""
+    return _local_gradient if is_sharded(param) else attrgetter("grad")
+
+
+def _local_gradient(param: Any) -> Tensor:
     grad = param.grad
     if grad.placements != param.placements:  # tensor parallelism can leave partial sums
         grad = grad.redistribute(placements=param.placements)
