@@ -3,11 +3,14 @@
 # GPUs each. Start it in namespaces of its own, where it can reach nothing and all dies with it:
 #   unshare --net --uts --pid --mount-proc --kill-child
 set -eu
+[ $$ = 1 ] || { echo "not in namespaces of its own" >&2; exit 1; }
 home=$1
 shift
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo # name look-ups want an address besides 127.0.0.1
 hostname localhost
+echo "127.0.0.1 localhost one two" >"$home/hosts"
+mount --bind "$home/hosts" /etc/hosts
 
 head -c 1024 /dev/urandom >"$home/munge.key"
 chmod 600 "$home/munge.key"

@@ -25,7 +25,9 @@ class HubSet:
         return self.id
 
     def load(self, streaming: bool = False) -> dict[str, Any]:
-        with hub_errors("data.path", self.id):
+        details = {"data.name": self.name, "data.revision": self.revision}
+        shown = "".join(f" (with {key}={value})" for key, value in details.items() if value)
+        with hub_errors("data.path", self.id + shown):
             found = datasets_library().load_dataset(
                 self.id, self.name, revision=self.revision, streaming=streaming
             )

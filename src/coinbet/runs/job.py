@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +57,11 @@ class Job:
     def from_hydra(cls, config: DictConfig, launch: Any, folder: Path | None = None) -> "Job":
         chosen = launch.runtime.choices
         choices = {group: chosen[group] for group in _SERIES_GROUPS}
-        plain = compose("train", _overrides(choices), return_hydra_config=True)
+        plain = _composed(*_overrides(choices))
         usual = plain.hydra.runtime.choices
         if swapped := {g: chosen[g] for g in _PART_GROUPS if chosen[g] != usual[g]}:
             choices |= swapped
-            plain = compose("train", _overrides(choices))
+            plain = _composed(*_overrides(choices))
         try:
             resolved, unresolved = (_resolve(config), _resolve(plain, partly=True)), None
         except OmegaConfBaseException as error:
@@ -187,6 +188,11 @@ def as_text(value: object) -> str:
 
 def sweep_name(folder: Path) -> str:
     return folder.absolute().name
+
+
+@lru_cache  # the jobs of a sweep share a few of these
+def _composed(*overrides: str) -> DictConfig:
+    return compose("train", list(overrides), return_hydra_config=True)
 
 
 def _overrides(choices: Mapping[str, str]) -> list[str]:

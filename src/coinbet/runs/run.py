@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 
 from coinbet.errors import UserError, first_line
 from coinbet.runs.folder import Record, RunFolder
-from coinbet.runs.identity import refuse_other_config
+from coinbet.runs.identity import refuse_differences, refuse_other_config
 from coinbet.runs.job import Job
 from coinbet.runs.summary import result_of
 
@@ -32,9 +32,9 @@ def earlier_result(job: Job) -> Record | None:
     refuse_other_config(folder, earlier, job)
     result = folder.ended()
     if result:
-        from coinbet.runs.training import refuse_other_inputs
+        from coinbet.runs.inputs import current_inputs
 
-        refuse_other_inputs(job, folder, earlier)
+        refuse_differences(folder, earlier["settings"], current_inputs(job))
     return result
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from torch import nn
 from torch.multiprocessing import ProcessRaisedException
 from torch.optim import Optimizer
 
-from coinbet.data.base import Batch, DataModule
+from coinbet.data.base import Batch
 from coinbet.errors import UserError
 from coinbet.optim import registry
 from coinbet.runs import hardware
@@ -21,13 +20,14 @@ from coinbet.runs.build import blamed_on, construct
 from coinbet.runs.checkpoints import saved_step
 from coinbet.runs.folder import Record, RunFolder, write_text
 from coinbet.runs.identity import describe_run, refuse_differences
+from coinbet.runs.inputs import build_data, identify, source_run
 from coinbet.runs.job import Job
 from coinbet.runs.mirror import check_logger, mirrored
 from coinbet.runs.origin import origin
 from coinbet.runs.process_setup import ProcessSetup, quieten_lightning, seed_generators
 from coinbet.runs.recorder import Cadence, Recorder
 from coinbet.runs.run import is_leader, slurm_processes
-from coinbet.runs.trained import TOKENIZER, finished, load_weights, read_vocabulary
+from coinbet.runs.trained import load_weights, read_vocabulary
 from coinbet.runs.trainer import CADENCE_KEYS, accelerator_name, build_trainer
 from coinbet.tasks.base import Task
 
@@ -45,7 +45,7 @@ class Training:
 
         self.accelerator = accelerator_name(config["trainer"]["accelerator"])
         self.trainer = build_trainer(config["trainer"], self.accelerator, self._precision())
-        self.data = _build_data(job, self.trainer.world_size)
+        self.data = build_data(job, self.trainer.world_size)
         self.task = self._build_task()
         self._choose()
         self.task.build_optimizer = self._optimizer_factory(self.chosen["compile"]["optimizer"])
@@ -95,7 +95,7 @@ class Training:
         config, description = self.job.config, self.data.description
         seed_generators(config["seed"], torch.device("cpu"))
         model = construct("model", config["model"], **description.model_arguments)
-        if source := _source(self.job):
+        if source := source_run(self.job):
             known = read_vocabulary(source)
             if isinstance(known, list) and known != description.vocabulary:
                 raise UserError(f"init_from={source.path} has other classes than this data")
@@ -149,7 +149,7 @@ class Training:
         has_batch_norm = any(
             isinstance(module, nn.modules.batchnorm._BatchNorm) for module in self.task.modules()
         )
-        found = _inputs(self.job, self.data) | {
+        found = identify(self.job, self.data) | {
             "trainer.precision": self._precision(),
             "batch_norm_batch": self.data.layout.pass_size if has_batch_norm else None,
         }
@@ -182,32 +182,3 @@ class Training:
         write_text(folder.config, yaml.safe_dump(self.job.config, sort_keys=False))
         folder.drop_rows_after(self.first_step)
         folder.result.unlink(missing_ok=True)
-
-
-def refuse_other_inputs(job: Job, folder: RunFolder, earlier: Record) -> None:
-    """A finished job is only skipped if its data is still the same."""
-    inputs = _inputs(job, _build_data(job, processes=1))
-    refuse_differences(folder, earlier["settings"], inputs)
-
-
-def _source(job: Job) -> RunFolder | None:
-    path = job.config["init_from"]
-    return finished(Path(str(path))) if path else None
-
-
-def _build_data(job: Job, processes: int) -> DataModule:
-    section, source = job.config["data"], _source(job)
-    if source and "tokenizer" in section and (source.model / TOKENIZER).exists():
-        section = {**section, "tokenizer": str(source.model)}  # the weights know no other
-    data = construct("data", section)
-    if not isinstance(data, DataModule):
-        raise UserError("data._target_ must build a coinbet.data.base.DataModule")
-    data.plan(job.config["seed"], processes)
-    return data
-
-
-def _inputs(job: Job, data: DataModule) -> dict[str, Any]:
-    inputs = {"data.fingerprint": data.description.fingerprint}
-    if source := _source(job):
-        inputs["init_from.id"] = (source.read(source.run) or {}).get("id", "")
-    return inputs

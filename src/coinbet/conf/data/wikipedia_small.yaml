@@ -1,10 +1,10 @@
 defaults:
   - wikipedia
 
-seq_len: 32
+seq_len: 16 # with longer ones, or more subwords, attention finds no neighbours in a short run
 tokenizer: subwords
-vocab_size: 2048
+vocab_size: 1024
 lowercase: true
-max_holdout: 300
+max_holdout: 100
 max_records:
   train: 10000

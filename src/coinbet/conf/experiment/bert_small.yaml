@@ -6,8 +6,8 @@ defaults:
   - override /data: wikipedia_small
 
 data:
-  batch_size: 32
+  batch_size: 64
 
 trainer:
-  max_steps: 4000
+  max_steps: 3500
   val_check_interval: 500

@@ -9,5 +9,5 @@ data:
   batch_size: 64
 
 trainer:
-  max_steps: 3000
+  max_steps: 2500
   val_check_interval: 500

@@ -9,5 +9,5 @@ data:
   batch_size: 16
 
 trainer:
-  max_steps: 1500
-  val_check_interval: 250
+  max_steps: 3000
+  val_check_interval: 600
