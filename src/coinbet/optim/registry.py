@@ -18,14 +18,14 @@ __all__ = ["OPTIMIZERS", "build", "can_compile"]
 Factory = Callable[..., Optimizer]
 
 
-def _fused(constructor: Factory, operator: str) -> Factory:
-    """One of PyTorch's optimizers, fused wherever this build has the kernel `operator`."""
+def _fused(constructor: Factory) -> Factory:
+    """One of PyTorch's optimizers, fused wherever this release of PyTorch can."""
 
     def factory(params: Iterable[Tensor], **arguments: Any) -> Optimizer:
         params = list(params)
         if not arguments.keys() & {"fused", "foreach", "differentiable"}:
             kinds = {(param.device, param.dtype) for param in params}
-            arguments["fused"] = all(_has_kernel(operator, *kind) for kind in kinds) or None
+            arguments["fused"] = all(_can_fuse(constructor, *kind) for kind in kinds) or None
         optimizer = constructor(params, **arguments)
         # A fused optimizer offers to unscale gradients inside its step, which is too late for
         # clipping, so Lightning refuses the pair. Without the offer GradScaler unscales first.
@@ -35,23 +35,25 @@ def _fused(constructor: Factory, operator: str) -> Factory:
     return factory
 
 
-def _has_kernel(operator: str, device: torch.device, dtype: torch.dtype) -> bool:
-    # Ask the dispatcher, since it depends on the release: AdaGrad has no kernel for MPS, say.
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return (
-        dtype.is_floating_point
-        and device.type in ("cpu", "cuda", "mps")
-        and has_kernel(f"aten::{operator}", device.type.upper())
-    )
+def _can_fuse(constructor: Factory, device: torch.device, dtype: torch.dtype) -> bool:
+    # PyTorch only says so at the first step, and the answer depends on the release: AdaGrad on
+    # CUDA is refused by 2.9 and allowed by 2.14. So take a step on a spare weight.
+    spare = torch.zeros(1, device=device, dtype=dtype)
+    spare.grad = torch.zeros_like(spare)
+    try:
+        constructor([spare], fused=True).step()
+    except RuntimeError:
+        return False
+    return True
 
 
 OPTIMIZERS: dict[str, Factory] = {
     "recursive": Recursive,
     "cocob": COCOB,
-    "adam": _fused(torch.optim.Adam, "_fused_adam_"),
-    "adamw": _fused(torch.optim.AdamW, "_fused_adamw_"),
-    "adagrad": _fused(torch.optim.Adagrad, "_fused_adagrad_"),
-    "sgd": _fused(torch.optim.SGD, "_fused_sgd_"),
+    "adam": _fused(torch.optim.Adam),
+    "adamw": _fused(torch.optim.AdamW),
+    "adagrad": _fused(torch.optim.Adagrad),
+    "sgd": _fused(torch.optim.SGD),
 }
 
 
