@@ -67,6 +67,7 @@ def grey(mode="RGB"):
         ("cmyk.JPEG", encoded(grey("CMYK"), "JPEG")),
         ("png.JPEG", encoded(grey("RGBA"))),
         ("palette.gif", encoded(grey("L"), "GIF")),
+        ("deep.pgm", encoded(Image.fromarray(np.full((9, 7), 120 * 257, np.uint16)), "PPM")),
         ("deep.PNG", encoded(Image.fromarray(np.full((9, 7), 120 * 257, np.uint16)))),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -122,6 +123,14 @@ def test_validation_keeps_the_training_numbers_when_it_lacks_a_class(folders):
     assert evaluated(prepared(Photos, folders))["labels"].tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("names", [("training_set", "val_set"), ("Train", "seg-Validation")])
+def test_split_folders_go_by_the_words_in_their_names(folders, names):
+    plain = prepared(Photos, folders).description
+    for old, new in zip(("train", "val"), names, strict=True):
+        (folders / old).rename(folders / new)
+    assert prepared(Photos, folders).description == plain
+
+
 def test_a_class_called_train_is_a_class(tmp_path):
     root = samples.write_class_folders(tmp_path / "vehicles")
     (root / "red").rename(root / "train")
@@ -172,7 +181,7 @@ def test_thumbnails_take_every_shift_and_flip(folders):
     assert {view.numpy().tobytes() for view in found} == expected
 
 
-@pytest.mark.parametrize("size", [(90, 60), (400, 520)])
+@pytest.mark.parametrize("size", [(90, 60), (400, 520), (400, 50)])
 def test_photos_get_torchvision_s_imagenet_views(folders, size):
     across, down = np.meshgrid(np.linspace(0, 255, size[0]), np.linspace(0, 255, size[1]))
     ramps = np.stack([across, down, down], -1).astype(np.uint8)

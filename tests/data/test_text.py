@@ -87,6 +87,28 @@ def test_a_folder_s_files_are_sorted_into_splits_and_litter_is_ignored(tmp_path)
     assert lines_of(data, "test") == LINES[110:120]
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["emma.txt", "dracula.txt", "the_great_train_robbery.txt"], "names no split"),
+        (["ptb.train.txt", "ptb.char.train.txt"], "two versions"),
+        (["train.txt", "train.jsonl"], "two versions"),
+        (["train.txt", "train_test.txt"], "more than one split"),
+    ],
+)
+def test_an_ambiguous_folder_is_refused(tmp_path, names, cause):
+    for name in names:
+        (tmp_path / name).write_text("\n".join(LINES))
+    with pytest.raises(UserError, match=cause):
+        prepared(tmp_path)
+
+
+def test_shards_and_sources_of_one_split_are_joined(tmp_path):
+    for name in ("books_train.txt", "news-train-0.txt", "news-train-1.txt", "val.txt"):
+        (tmp_path / name).write_text("\n".join(LINES))
+    assert lines_of(prepared(tmp_path), "train") == 3 * LINES
+
+
 def test_validation_is_held_out_of_training_alike_for_every_seed_and_teaches_no_word(tmp_path):
     (tmp_path / "train.txt").write_text("\n".join(f"line{i} here" for i in range(200)))
     (tmp_path / "test.txt").write_text("secret here")

@@ -76,6 +76,11 @@ def test_the_variant_lists_what_departs_from_the_experiment():
     )
 
 
+def test_lightning_s_other_spellings_are_the_same_run():
+    spelt = job("trainer.precision=32", "trainer.gradient_clip_val=0")
+    assert spelt.settings() == job("trainer.precision=32-true").settings()
+
+
 def test_job_names_tell_jobs_apart_and_nothing_else():
     def name(*overrides):
         return job_name(composed("experiment=transformer_ptb", *overrides))

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from coinbet.runs import load
-from tests.commands import REPO, Command, read, rows, script, train, wait_until
+from tests.commands import REPO, Command, read, refused, rows, script, train, wait_until
 
 
 def by_name(root):
@@ -114,8 +114,13 @@ def test_two_processes_in_a_multirun_match_one(tiny, tmp_path):
     torch.testing.assert_close(*weights)
 
 
-def test_jobs_that_would_share_a_folder_are_refused(tiny, tmp_path):
-    done = Command(
-        "-m", *tiny["image"], "data.num_workers=0,1", f"hydra.sweep.dir={tmp_path}"
-    ).wait()
-    assert done.code == 1 and "two jobs would share" in done.output
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        (["data.num_workers=0,1"], "two jobs would share"),
+        (["hydra.sweep.subdir=${hydra.job.num}"], "hydra.sweep.subdir"),
+        (["cluster=slurm", "trainer.devices=1,2"], "one job array"),
+    ],
+)
+def test_a_sweep_that_cannot_work_is_refused(tiny, overrides, cause):
+    assert cause in refused("-m", *tiny["image"], *overrides)

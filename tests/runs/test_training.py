@@ -94,6 +94,12 @@ def test_compiling_is_left_out_where_there_is_no_compiler(tiny, tmp_path):
     assert not any(read(tmp_path, "run.json")["chosen"]["compile"].values())
 
 
+def test_a_broken_compiler_only_slows_the_run(tiny, tmp_path):
+    broken = {"CXX": "false", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    arguments = [*tiny["language"], "model.layers=1", "compile=true"]
+    assert train(tmp_path / "run", *arguments, env=broken)["status"] == "finished"
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("task", ["image", "language", "bert"])
 def test_a_compiled_gpu_run_follows_the_cpu_run(tiny, tmp_path, task):

@@ -198,6 +198,17 @@ def test_top1_and_top5():
     assert metrics == pytest.approx({"loss": loss, "top1": 0.25, "top5": 0.75})
 
 
+def test_a_user_s_model_may_call_view():
+    class Flattening(nn.Conv2d):
+        def forward(self, images):
+            return super().forward(images).view(len(images), -1)
+
+    task = ImageClassification(Flattening(3, 2, 1), None, None)
+    task.configure_model()
+    images = torch.zeros(4, 2, 2, 3).permute(0, 3, 1, 2)  # as the data modules lay them out
+    assert task.loss({"images": images, "labels": torch.arange(4)}).isfinite()
+
+
 def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
     dropout, ones = Dropout(0.1), torch.ones(333, 601, requires_grad=True)
     first, second = dropout(ones), dropout(ones)

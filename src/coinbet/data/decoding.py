@@ -56,7 +56,7 @@ class Encoded:
 
 def _pixels(image: Image.Image) -> torch.Tensor:
     """A batch of one, channels last: the layout that PyTorch resizes with vector code."""
-    if image.mode.startswith("I;16"):  # convert() would clip these at 255, not scale them
+    if image.mode.startswith("I"):  # 16 bits: convert() would clip these at 255, not scale them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.mode != "RGB":
         image = image.convert("RGB")

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -13,27 +14,20 @@ from numpy.typing import NDArray
 from coinbet.data.cache import digest, digest_files
 from coinbet.data.location import HubSet, datasets_library, file_errors, load_file, pick_column
 from coinbet.data.splits import (
-    SPLIT_OF_WORD,
     SPLITS,
+    account_for_left_out,
     extension,
     files_by_split,
     held_out,
+    split_named_by,
     visible_files,
 )
 from coinbet.errors import UserError
 from coinbet.paths import cache_root
 
 _IMAGE_EXTENSIONS = {
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".pgm",
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp", ".avif", ".heic"),
+    *(".bmp", ".tif", ".tiff", ".ppm", ".pgm"),
 }
 
 T = TypeVar("T")
@@ -185,15 +179,16 @@ def _class_folders(
     """`root/split/class/...` where there is a training folder, else `root/class/...`."""
     paths = [(photo, photo.parts[len(root.parts) :]) for photo in photos]
     # A folder called "train" with photos directly in it is a class, as in a set of vehicles.
-    has_splits = any(
-        len(parts) > 2 and SPLIT_OF_WORD.get(parts[0].lower()) == "train" for _, parts in paths
-    )
+    tops = {parts[0] for _, parts in paths if len(parts) > 2}
+    has_splits = any(split_named_by(Path(top)) == "train" for top in tops)
+    split_of = cache(lambda top: split_named_by(Path(top)) if has_splits else "train")
     files: dict[str, list[Path]] = {}
     labels: dict[str, list[Any]] = {}
+    left_out = []
     for photo, parts in paths:
-        split = SPLIT_OF_WORD.get(parts[0].lower()) if has_splits else "train"
-        inside = parts[1:] if has_splits else parts
-        if split is None:
+        split, inside = split_of(parts[0]), parts[1:] if has_splits else parts
+        if split is None or not inside:
+            left_out.append(photo)
             continue
         if len(inside) < 2 and split != "test":
             raise UserError(f"{photo} is in no class folder: expected one folder for each class")
@@ -201,6 +196,7 @@ def _class_folders(
         labels.setdefault(split, []).append(inside[0] if len(inside) > 1 else None)
     if not files:
         raise UserError(f"{root} holds no images in class folders, and no parquet files")
+    account_for_left_out(left_out, files["train"])
     return {split: _Files(files[split]) for split in files}, labels, None
 
 

@@ -50,7 +50,7 @@ def local_or_hub_id(key: str, value: object) -> Path | None:
         return path.absolute()
     looks_like_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(value))
     if not looks_like_id or path.parent.exists() or path.suffix.lower() in _FILE_SUFFIXES:
-        raise UserError(f"{key}={value}: no such file or folder")
+        raise UserError(f"{key}={value}: no such file or folder, and a hub id is namespace/name")
     return None
 
 

@@ -1,20 +1,21 @@
 """Full-size photographs, decoded as they are needed, with the standard ImageNet augmentation."""
 
+import math
 from functools import partial
 from typing import Any
 
 import torch
 import xxhash
-from torchvision.transforms import RandomResizedCrop
 
 from coinbet.data.base import Batch, Description
 from coinbet.data.cache import cached
-from coinbet.data.decoding import Encoded
+from coinbet.data.decoding import Box, Encoded
 from coinbet.data.draws import Selection
 from coinbet.data.images import ImageData, describe, read_all
 
-_CROP_AREA = [0.08, 1.0]
-_CROP_ASPECT = [3 / 4, 4 / 3]
+_LEAST_AREA = 0.08
+_MOST_ASPECT = 4 / 3
+_CROP_ATTEMPTS = 10
 _CENTRAL_SHARE = 224 / 256
 
 
@@ -31,21 +32,17 @@ class Photos(ImageData):
     def batch(self, selection: Selection) -> Batch:
         images, size = self.splits[selection.split], self.image_size
         pixels = torch.empty(len(selection), size, size, 3, dtype=torch.uint8)
-        for row, (index, key) in enumerate(zip(selection.indices, selection.keys, strict=True)):
-            view = partial(self._random_view, seed=int(key))
+        draws = selection.uniform("view", 3 + 2 * _CROP_ATTEMPTS).tolist()
+        for row, index in enumerate(selection.indices):
+            view = partial(self._random_view, draws=draws[row])
             pixels[row] = images.apply(index, view if selection.split == "train" else self._centre)
         labels = torch.from_numpy(images.labels[selection.indices])
         return {"images": pixels.permute(0, 3, 1, 2), "labels": labels}
 
-    def _random_view(self, encoded: bytes, seed: int) -> torch.Tensor:
-        image = Encoded(encoded)
-        outline = torch.empty(0, image.height, image.width)  # only its shape is read
-        with torch.random.fork_rng(devices=[]):  # torchvision draws from the global generator
-            torch.default_generator.manual_seed(seed)
-            box = RandomResizedCrop.get_params(outline, _CROP_AREA, _CROP_ASPECT)
-            mirrored = bool(torch.rand(()) < 0.5)
-        view = image.resized_crop(box, self.image_size)
-        return view.flip(1) if mirrored else view
+    def _random_view(self, encoded: bytes, draws: list[float]) -> torch.Tensor:
+        image, (coin, *box_draws) = Encoded(encoded), draws
+        view = image.resized_crop(_random_box(image, box_draws), self.image_size)
+        return view.flip(1) if coin < 0.5 else view
 
     def _centre(self, encoded: bytes) -> torch.Tensor:
         size = self.image_size
@@ -64,3 +61,20 @@ class Photos(ImageData):
             for image_digest in read_all(images, check, f"checking {split}"):
                 fingerprint.update(image_digest)
         return {"fingerprint": fingerprint.hexdigest()}
+
+
+def _random_box(image: Encoded, draws: list[float]) -> Box:
+    """Distributed as in torchvision's `RandomResizedCrop`, but from draws that are handed in."""
+    down, across, *attempts = draws
+    for size, shape in zip(attempts[::2], attempts[1::2], strict=True):
+        area = image.width * image.height * (_LEAST_AREA + (1 - _LEAST_AREA) * size)
+        aspect = _MOST_ASPECT ** (2 * shape - 1)
+        width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
+        if 0 < width <= image.width and 0 < height <= image.height:
+            break
+    else:  # a very long image: its middle
+        width = min(image.width, round(image.height * _MOST_ASPECT))
+        height = min(image.height, round(image.width * _MOST_ASPECT))
+        down = across = 0.5
+    top, left = down * (image.height - height + 1), across * (image.width - width + 1)
+    return int(top), int(left), height, width

@@ -1,7 +1,9 @@
 """Which of a user's files belong to which split, and the validation split where there is none."""
 
+import itertools
 import os
 import re
+import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -50,16 +52,51 @@ def files_by_split(path: Path, extensions: Collection[str]) -> dict[str, list[Pa
     found: dict[str | None, list[Path]] = {}
     for file in visible_files(path):
         if extension(file) in extensions and file.stem.lower() not in _NOT_DATA:
-            found.setdefault(_split_named_by(file.relative_to(path)), []).append(file)
+            found.setdefault(split_named_by(file.relative_to(path)), []).append(file)
     found.setdefault("train", found.get(None, []))
     if not found["train"]:
         raise UserError(f"{path} holds no training data: looked for files ending in {kinds}")
+    left_out = [] if found["train"] is found.get(None) else found.get(None, [])
+    account_for_left_out(left_out, found["train"])
+    _refuse_rival_versions([file for file in found["train"] if file.parent == path])
     return {split: found[split] for split in SPLITS if split in found}
 
 
-def _split_named_by(relative: Path) -> str | None:
+def account_for_left_out(left_out: list[Path], training: list[Path]) -> None:
+    """A stray `vocab.txt` may be passed over, but not what may well be the data itself."""
+    if not left_out:
+        return
+    what = f"{left_out[0]} and {len(left_out) - 1} more" if left_out[1:] else str(left_out[0])
+    if sum(file.stat().st_size for file in left_out) > sum(f.stat().st_size for f in training):
+        raise UserError(
+            f"{training[0]} is named as training data, but most of the data names no split: "
+            f"{what}. Put all training data into a folder called train."
+        )
+    print(f"Left out, as naming no split: {what}", file=sys.stderr)
+
+
+def _refuse_rival_versions(training: list[Path]) -> None:
+    """`ptb.char.train.txt` beside `ptb.train.txt` is the same text again, not more of it."""
+    kinds: dict[tuple[frozenset[str], str], Path] = {}
+    for file in training:
+        words = _words(file.name.lower().partition(extension(file))[0])
+        if words & {"train", "training"}:
+            kinds.setdefault((words, extension(file)), file)  # shards count once
+    for ((words, _), first), ((more_words, _), second) in itertools.permutations(kinds.items(), 2):
+        if words <= more_words:
+            raise UserError(
+                f"{first} and {second} look like two versions of the same training data; "
+                "give a folder with one of them, or put both into a folder called train"
+            )
+
+
+def _words(name: str) -> frozenset[str]:
+    return frozenset(re.findall("[a-z]+", name.lower()))
+
+
+def split_named_by(relative: Path) -> str | None:
     for part in relative.parts:  # a folder's name outranks the names of its files
-        named = {SPLIT_OF_WORD.get(word) for word in re.findall("[a-z]+", part.lower())} - {None}
+        named = {SPLIT_OF_WORD.get(word) for word in _words(part)} - {None}
         if len(named) > 1:
             raise UserError(f"{relative}: the name fits more than one split; rename it")
         if named:

@@ -7,7 +7,7 @@ from coinbet.errors import UserError
 from coinbet.runs.folder import Record, RunFolder
 from coinbet.runs.job import Job, as_text
 
-_HINTS = {"data.fingerprint": " (the content of data.path)", "batch_norm_batch": " (a pass's size)"}
+_HINTS = {"data.fingerprint": " (the content of data.path)"}
 
 
 def describe_run(job: Job, found: dict[str, Any], chosen: dict[str, Any]) -> Record:

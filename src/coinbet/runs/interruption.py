@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import FrameType
 
@@ -48,6 +49,7 @@ def resume_command(folder_key: str, folder: Path) -> str:
     return shlex.join(words)
 
 
+@cache  # one watcher is enough for a worker that takes job after job
 def exit_when_gone(pid: int) -> None:
     """End this process once `pid` has died, so that `kill -9` leaves no orphan training on."""
 

@@ -33,6 +33,7 @@ _INCIDENTAL = (
     "trainer.num_nodes",
     "trainer.val_check_interval",
 )
+_PRECISIONS = {"64": "64-true", "32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 _MAY_BE_PATHS = ("data.tokenizer", "init_from")
 _SERIES_GROUPS = ("experiment", "optimizer", "schedule")
 _PART_GROUPS = ("task", "model", "data", "trainer")
@@ -71,7 +72,7 @@ class Job:
             folder or Path(launch.runtime.output_dir),
             *resolved,
             choices,
-            sweep_name=sweep_name(Path(launch.sweep.dir)) if in_sweep else None,
+            sweep_name=Path(launch.sweep.dir).absolute().name if in_sweep else None,
             import_paths=[s.path for s in launch.runtime.config_sources if s.schema == "file"],
             unresolved=unresolved,
         )
@@ -186,10 +187,6 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
-def sweep_name(folder: Path) -> str:
-    return folder.absolute().name
-
-
 @lru_cache  # the jobs of a sweep share a few of these
 def _composed(*overrides: str) -> DictConfig:
     return compose("train", list(overrides), return_hydra_config=True)
@@ -201,7 +198,12 @@ def _overrides(choices: Mapping[str, str]) -> list[str]:
 
 def _resolve(config: DictConfig, partly: bool = False) -> Config:
     sections = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    return OmegaConf.to_container(sections, resolve=True, throw_on_missing=not partly)  # type: ignore[return-value]
+    resolved: Any = OmegaConf.to_container(sections, resolve=True, throw_on_missing=not partly)
+    # Lightning has two spellings for these, which must not make two different runs.
+    trainer = resolved["trainer"]
+    trainer["precision"] = _PRECISIONS.get(str(trainer["precision"]), trainer["precision"])
+    trainer["gradient_clip_val"] = trainer["gradient_clip_val"] or None
+    return resolved
 
 
 def _tidy(number: float) -> float:

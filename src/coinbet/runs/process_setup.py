@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._dynamo
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
@@ -35,6 +36,7 @@ class ProcessSetup(Callback):
         if trainer.world_size > 1 and (parent := multiprocessing.parent_process()) and parent.pid:
             exit_when_gone(parent.pid)
         if self.compile["model"]:
+            torch._dynamo.config.suppress_errors = True  # a broken compiler only slows the run
             task.compile_model()
         if self.compile["loss"]:
             task.compile_loss()

@@ -101,14 +101,17 @@ class Recorder(Callback):
         self.clock = time.perf_counter()
 
     def _log_training(self, trainer: Trainer) -> None:
+        # Steps are queued on a GPU, and the whole wait falls on the last: only their mean is true.
+        device = trainer.strategy.root_device
+        typical = statistics.median if device.type == "cpu" else statistics.fmean
         learned: dict[str, Any] = getattr(trainer.optimizers[0], "statistics", dict)()
         row = {
             "train_loss": self.loss_sum / len(self.step_times),
             "lr": self.lr,
             **{name: float(value) for name, value in learned.items()},
-            "step_seconds": statistics.median(self.step_times),
+            "step_seconds": typical(self.step_times),
         }
-        if (device := trainer.strategy.root_device).type == "cuda":
+        if device.type == "cuda":
             row["peak_gpu_bytes"] = torch.cuda.max_memory_allocated(device)
         self.loss_sum, self.step_times = 0.0, []
         self._write(trainer, row)

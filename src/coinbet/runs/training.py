@@ -1,8 +1,7 @@
 """Everything that a job is built into, checked before its folder is touched."""
 
-import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
@@ -65,15 +64,15 @@ class Training:
         try:
             self.trainer.fit(self.task, self.data, ckpt_path=checkpoint, weights_only=True)
         except torch.OutOfMemoryError as error:
-            raise UserError(
-                f"the device ran out of memory at {self.data.layout.pass_size} examples a pass: "
-                "lower data.device_batch_size"
-            ) from error
+            raise self._out_of_memory() from error
         except ProcessRaisedException as error:  # DDP hands on only the traceback's text
             last_line = str(error).strip().splitlines()[-1]
-            if known := re.fullmatch(r"(?:coinbet.errors.UserError|OSError): (.*)", last_line):
-                raise UserError(known[1]) from error
-            raise
+            kind, _, message = last_line.partition(": ")
+            if kind.endswith("OutOfMemoryError"):
+                raise self._out_of_memory() from error
+            if kind.endswith((".UserError", "OSError")):
+                raise UserError(message) from error
+            raise RuntimeError(last_line) from error
 
     def mirrored(self) -> AbstractContextManager[None]:
         """While open, copies the folder's metrics to the logger that was asked for."""
@@ -82,6 +81,14 @@ class Training:
     def tidy_up(self) -> None:
         if not self._keeps_checkpoint() and self.folder.checkpoint.exists():
             self.folder.checkpoint.unlink()
+            with suppress(OSError):  # the user may have put something there
+                self.folder.checkpoint.parent.rmdir()
+
+    def _out_of_memory(self) -> UserError:
+        return UserError(
+            f"the device ran out of memory at {self.data.layout.pass_size} examples a pass: "
+            "lower data.device_batch_size"
+        )
 
     def _precision(self) -> str:
         asked = self.job.config["trainer"]["precision"]
@@ -127,15 +134,17 @@ class Training:
             refuse_differences(self.folder, chosen, layout)
         chosen |= layout | {"accelerator": self.accelerator, "precision": trainer.precision}
         spawned = trainer.num_devices if slurm_processes() == 1 else 1
-        chosen.setdefault("threads", max(1, torch.get_num_threads() // spawned))
+        chosen["threads"] = max(1, torch.get_num_threads() // spawned)
+        if self.earlier and self.earlier["chosen"]["trainer.devices"] == trainer.num_devices:
+            chosen["threads"] = self.earlier["chosen"]["threads"]  # they decide the last bits
+        examples = trainer.max_steps * self.data.batch_size // trainer.world_size
+        with blamed_on("task, model and data do not fit together", KeyError, AttributeError):
+            repays = hardware.worth_compiling(
+                self.task, self._example(), examples, trainer.max_steps, self.accelerator
+            )
+        chosen.setdefault("compile", repays)
         if asked != "auto":
-            chosen |= {"compile": dict.fromkeys(("model", "loss", "optimizer"), asked)}
-        elif not self.first_step:
-            examples = trainer.max_steps * self.data.batch_size // trainer.world_size
-            with blamed_on("task, model and data do not fit together", KeyError, AttributeError):
-                chosen["compile"] = hardware.worth_compiling(
-                    self.task, self._example(), examples, trainer.max_steps, self.accelerator
-                )
+            chosen["compile"] = dict.fromkeys(repays, asked)
         if any(chosen["compile"].values()) and not registry.can_compile(
             torch.device(self.accelerator)
         ):
@@ -155,7 +164,9 @@ class Training:
         }
         record = describe_run(self.job, found, self.chosen)
         if self.earlier:
-            refuse_differences(self.folder, self.earlier["settings"], found)
+            # Until there is a checkpoint, the size of a pass may change; `_choose` sees to it.
+            fixed = {key: value for key, value in found.items() if key != "batch_norm_batch"}
+            refuse_differences(self.folder, self.earlier["settings"], fixed)
             record["id"] = self.earlier["id"]
             record["origins"] = self.earlier["origins"] if self.first_step else []
         device = hardware.device_name(torch.device(self.accelerator))

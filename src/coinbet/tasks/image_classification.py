@@ -1,6 +1,7 @@
 """Image classification, for any model that maps images to logits."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,9 +11,16 @@ from coinbet.tasks.base import Batch, Task
 
 
 class ImageClassification(Task):
+    def __init__(self, *arguments: Any, channels_last: bool | str = "auto", **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        # Convolutions are quicker channels last, but a model that calls `view` fails on that.
+        if channels_last == "auto":
+            channels_last = type(self.model).__module__.startswith(("coinbet.", "torchvision."))
+        self.channels_last = bool(channels_last)
+
     def configure_model(self) -> None:
-        # The layout that oneDNN's and cuDNN's convolutions work in; any other is converted.
-        self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.channels_last:
+            self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def loss(self, batch: Batch) -> Tensor:
         return functional.cross_entropy(self._logits(batch), batch["labels"])
@@ -31,4 +39,5 @@ class ImageClassification(Task):
         return {name: totals[name] / totals["images"] for name in ("loss", "top1", "top5")}
 
     def _logits(self, batch: Batch) -> Tensor:
-        return self.model(batch["images"].to(self.dtype))
+        images = batch["images"].to(self.dtype)
+        return self.model(images if self.channels_last else images.contiguous())

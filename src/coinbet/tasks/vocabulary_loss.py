@@ -5,6 +5,7 @@ logits are at hand, so nothing of their size is kept for the backward pass or co
 """
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,13 +13,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from coinbet.optim.fusion import fuse
+from coinbet.optim.fusion import CompileError, fuse
 
 # On a CPU a chunk should stay in the cache; on a GPU it should fill the card.
 _CPU_LOGITS_AT_ONCE = 1 << 22
 _GPU_LOGITS_AT_ONCE = 1 << 27
 
-Kernel = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+Kernel = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
 
 class VocabularyLoss(nn.Module):
@@ -26,23 +27,28 @@ class VocabularyLoss(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.kernel: Kernel = _loss_and_odds
+        self.kernel: Kernel = _loss_and_powers
 
     def fuse(self) -> None:
-        self.kernel = fuse(_loss_and_odds, None)  # type: ignore[arg-type, assignment]
+        self.kernel = fuse(_loss_and_powers, None)  # type: ignore[arg-type, assignment]
 
     def forward(self, features: Tensor, head: nn.Linear, targets: Tensor) -> Tensor:
         arguments = features.flatten(0, -2), head.weight, head.bias, targets.flatten()
-        return _ChunkedLoss.apply(*arguments, self.kernel, torch.is_grad_enabled())
+        try:
+            return _ChunkedLoss.apply(*arguments, self.kernel, torch.is_grad_enabled())
+        except CompileError as error:
+            warnings.warn(f"The loss runs unfused, which is slower: {error}", stacklevel=1)
+            self.kernel = _loss_and_powers
+            return self(features, head, targets)
 
 
-def _loss_and_odds(logits: Tensor, wanted_logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's loss, and its softmax in the logits' type."""
+def _loss_and_powers(logits: Tensor, wanted_logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each row's loss, its softmax times some total, and that total: dividing would cost a pass."""
     precise = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    top = precise.amax(1, keepdim=True)
+    top = precise.amax(1, keepdim=True) + 3  # the margin keeps a million powers within float16
     powers = (precise - top).mul_(math.log2(math.e)).exp2_()  # exp2 is twice as quick as exp
     total = powers.sum(1, keepdim=True)
-    return top - wanted_logits + total.log(), powers.mul_(1 / total).to(logits.dtype)
+    return top - wanted_logits + total.log(), powers.to(logits.dtype), total
 
 
 def _chunks(features: Tensor, weight: Tensor) -> Iterator[slice]:
@@ -76,17 +82,17 @@ class _ChunkedLoss(torch.autograd.Function):
         with torch.autocast(device, enabled=False):
             for rows in _chunks(features, weight):
                 logits = functional.linear(inputs[rows], matrix, offset)
-                loss, slope = kernel(logits, logits.gather(1, targets[rows]))
+                loss, slope, total = kernel(logits, logits.gather(1, targets[rows]))
                 losses.append(loss)
                 if weight_slope is None:
                     continue
-                slope.scatter_(1, targets[rows], torch.expm1(-loss).to(dtype))
-                # Uncounted rows are zeroed in the narrow factors, not in the wide slope.
-                share = counted[rows].to(dtype)
+                slope.scatter_(1, targets[rows], (torch.expm1(-loss) * total).to(dtype))
+                # Rows are scaled, or zeroed, in the narrow factors and not in the wide slope.
+                share = counted[rows] / total
                 feature_slopes.append((slope @ matrix) * share)
-                weight_slope += slope.T @ (inputs[rows] * share)
+                weight_slope += slope.T @ (inputs[rows] * share).to(dtype)
                 if bias_slope is not None:
-                    bias_slope += (share.T @ slope)[0]
+                    bias_slope += (share.T.to(dtype) @ slope)[0]
             if learning:
                 feature_slope = torch.cat(feature_slopes).to(features.dtype)
                 context.save_for_backward(feature_slope, weight_slope, bias_slope)

@@ -1,1 +1,2 @@
 _target_: coinbet.tasks.image_classification.ImageClassification
+channels_last: auto # auto: for coinbet's and torchvision's models

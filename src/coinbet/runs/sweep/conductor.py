@@ -14,6 +14,7 @@ from hydra.core.utils import JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
 
 from coinbet.errors import UserError, first_line
 from coinbet.runs.folder import RunFolder
@@ -58,7 +59,14 @@ def _expand(
     for overrides in grid:
         composed = context.config_loader.load_sweep_config(config, list(overrides))
         HydraConfig.instance().set_config(composed)
-        job = Job.from_hydra(composed, composed.hydra, root / composed.hydra.sweep.subdir)
+        try:
+            folder = root / composed.hydra.sweep.subdir
+        except OmegaConfBaseException as error:
+            raise UserError(
+                "hydra.sweep.subdir must follow from a job's keys and not from its number, "
+                f"so that the job finds its folder again: {first_line(error)}"
+            ) from error
+        job = Job.from_hydra(composed, composed.hydra, folder)
         with suppress(UserError):  # a job with a bad config fails by itself, later
             job.check()
             if job.config["sweep"]["skip_past_knob_limit"] and job.past_knob_limit:
@@ -92,8 +100,14 @@ def _leave_out_done(jobs: list[tuple[Job, Overrides]]) -> list[tuple[Job, Overri
 def _launch(pending: list[tuple[Job, Overrides]], done: int, launcher: Any) -> dict[Path, str]:
     """Returns why each failed job failed."""
     jobs = [job for job, _ in pending]
-    if not jobs[0].unresolved:
-        check_logger(jobs[0].config["logger"])  # once, not as every job's failure
+    configs = [job.config for job in jobs if not job.unresolved]
+    if configs:
+        check_logger(configs[0]["logger"])  # once, not as every job's failure
+    shapes = {(str(c["trainer"]["devices"]), c["trainer"]["num_nodes"]) for c in configs}
+    if len(shapes) > 1 and type(launcher).__name__ == "SlurmLauncher":
+        raise UserError(
+            "one job array has one size: give one trainer.devices and trainer.num_nodes"
+        )
     if getattr(launcher, "joblib", {}).get("n_jobs") == -1:
         launcher.joblib["n_jobs"] = min(len(jobs), _places(jobs))
     os.environ[SWEEP_PID] = str(os.getpid())

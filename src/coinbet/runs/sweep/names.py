@@ -1,4 +1,4 @@
-"""A job's folder name: the same for the same job however it was typed, and for no other."""
+"""A job's folder name, from its overrides: their order and spelling make no difference."""
 
 import hashlib
 import os
@@ -20,6 +20,8 @@ _NEVER_NAMED = (
     "logger",
     "sweep",
     "trainer.enable_progress_bar",
+    "trainer.log_every_n_steps",
+    "trainer.val_check_interval",
 )
 _LONGEST = 180  # file systems allow 255 bytes
 

@@ -17,12 +17,13 @@ from coinbet.runs.summary import result_of
 from coinbet.runs.sweep.cards import cards_needed, claim, visible_cards
 
 SWEEP_PID = "COINBET_SWEEP_PID"
-LOG_FILE = "train.log"
 
 
 def run_sweep_job(job: Job, launch: Any) -> str | None:
     """Returns why the job failed, if it did."""
-    if uses_submitit(launch):  # SLURM gives the job its own processes, cards and log
+    if launch.launcher._target_.endswith(
+        "SlurmLauncher"
+    ):  # SLURM gives the job its own processes, cards and log
         freeze_on_sigterm()
         return run(job)["error"]
     if SWEEP_PID in os.environ:
@@ -32,10 +33,6 @@ def run_sweep_job(job: Job, launch: Any) -> str | None:
             return _run_in_own_process(job, cards)
     except UserError as error:
         return str(error)
-
-
-def uses_submitit(launch: Any) -> bool:
-    return "submitit" in launch.launcher._target_
 
 
 def _claim_cards(job: Job) -> AbstractContextManager[list[str] | None]:
@@ -78,7 +75,7 @@ def _child(job: Job, cards: list[str] | None, worker: int, sender: Connection) -
     exit_when_gone(worker)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep's own process answers Ctrl-C
     multiprocessing.set_start_method(None, force=True)
-    with (job.folder / LOG_FILE).open("a") as log:
+    with (job.folder / "train.log").open("a") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     if cards:
