@@ -9,5 +9,5 @@ data:
   batch_size: 64
 
 trainer:
-  max_steps: 500
+  max_steps: 300
   val_check_interval: 50
