@@ -4,6 +4,7 @@ Prints Markdown tables. It runs on a GPU if there is one.
 """
 
 import argparse
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -17,13 +18,16 @@ PARTS = ["throughput", "loading", "starting", "loop", "sweep", "scaling"]
 
 
 def time_throughput(experiments: list[str], inputs: Inputs, scratch: Path, seconds: float) -> None:
-    rows = [throughput.compare(name, inputs, scratch, seconds) for name in experiments]
-    print_table(throughput.HEADER, rows)
-    rates = {row[0]: float(row[2].replace(",", "")) for row in rows if not row[0].endswith("small")}
-    print_table(
-        ["experiment", "its batch", "Adam's step, s", "Recursive", "COCOB"],
-        (throughput.optimizer_costs(name, inputs, rate) for name, rate in rates.items()),
+    shown, kept = itertools.tee(
+        throughput.compare(name, inputs, scratch, seconds) for name in experiments
     )
+    print_table(throughput.HEADER, shown)
+    rates = {row[0]: float(row[2].replace(",", "")) for row in kept if "small" not in row[0]}
+    if rates:
+        print_table(
+            ["experiment", "its batch", "Adam's step, s", "Recursive", "COCOB"],
+            (throughput.optimizer_costs(name, inputs, rate) for name, rate in rates.items()),
+        )
 
 
 def main() -> None:

@@ -102,11 +102,11 @@ def rows(folder):
     return [{k: v for k, v in json.loads(line).items() if "seconds" not in k} for line in lines]
 
 
-def wait_until(condition):
+def wait_until(condition, pause=0.02):
     deadline = time.monotonic() + TIMEOUT
     while time.monotonic() < deadline:
         with suppress(FileNotFoundError, IndexError):
             if found := condition():
                 return found
-        time.sleep(0.001)
+        time.sleep(pause)
     raise TimeoutError

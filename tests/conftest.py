@@ -5,6 +5,7 @@ import pytest
 # Set before any library reads them: one thread a test, and nothing beyond this machine.
 os.environ.update(
     OMP_NUM_THREADS="1",
+    OMP_WAIT_POLICY="PASSIVE",
     TOKENIZERS_PARALLELISM="false",
     GLOO_SOCKET_IFNAME="lo0" if os.uname().sysname == "Darwin" else "lo",
     HF_HUB_OFFLINE="1",

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 from PIL import Image
+from torch import nn
 
 TOPICS = {
     "sea": ["wave", "ship", "salt", "harbour", "tide", "sail"],
@@ -44,6 +45,14 @@ def write_class_folders(root, each=8, size=(20, 16)):
         for number in range(each):
             picture(colour, size, number).save(root / colour / f"{number}.png")
     return root
+
+
+class Bigram(nn.Module):
+    """The least that the language-model task takes."""
+
+    def __init__(self, vocab_size, width, **_):
+        super().__init__()
+        self.features, self.head = nn.Embedding(vocab_size, width), nn.Linear(width, vocab_size)
 
 
 def tiny_experiments(folder):

@@ -19,7 +19,8 @@ FILES = {
 }
 # The clients read their address on import, so they get a process of their own.
 READ = """
-import json, sys
+import json, sys, time
+time.sleep = lambda seconds: None  # they wait between retries
 from coinbet.data.location import locate
 from coinbet.data.text_source import TextSource
 from coinbet.errors import UserError

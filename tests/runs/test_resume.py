@@ -55,7 +55,7 @@ def test_a_run_survives_each_signal(tiny, tmp_path, task, optimizer):
 
     running = Command(*command)
     wait_until(past(folder, 30))
-    wait_until((folder / "checkpoints/.last.ckpt.draft").exists)  # in the middle of a checkpoint
+    wait_until((folder / "checkpoints/.last.ckpt.draft").exists, pause=0)  # in mid-checkpoint
     os.kill(running.pid, signal.SIGKILL)
     assert running.wait().code == -signal.SIGKILL
     with (folder / "metrics.jsonl").open("a") as metrics:

@@ -96,7 +96,8 @@ def test_compiling_is_left_out_where_there_is_no_compiler(tiny, tmp_path):
 
 def test_a_broken_compiler_only_slows_the_run(tiny, tmp_path):
     broken = {"CXX": "false", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
-    arguments = [*tiny["language"], "model.layers=1", "compile=true"]
+    arguments = [*tiny["language"], "model._target_=tests.samples.Bigram", "compile=true"]
+    arguments.append("optimizer=adam")  # the bettors have a test of their own
     assert train(tmp_path / "run", *arguments, env=broken)["status"] == "finished"
 
 
