@@ -120,10 +120,12 @@ def scaling(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
 
 
 def _prepare(overrides: list[str], scratch: Path) -> tuple[float, int]:
+    # VmHWM starts afresh in a new program; `getrusage` would count this process's size too.
     code = (
-        "import json, resource, sys, time; from bench.configs import config_of, data_of;"
+        "import json, re, sys, time; from bench.configs import config_of, data_of;"
         "config = config_of(sys.argv[1:]); began = time.perf_counter(); data_of(config);"
-        "print(json.dumps([time.perf_counter() - began, resource.getrusage(0).ru_maxrss * 1024]))"
+        "peak = re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1];"
+        "print(json.dumps([time.perf_counter() - began, int(peak) * 1024]))"
     )
     environment = {**os.environ, "COINBET_CACHE": str(scratch / "cold-cache")}
     command = [sys.executable, "-c", code, *overrides]

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 
 from coinbet.data import text_source
@@ -206,6 +207,22 @@ def test_bad_files_are_named_with_their_fault(tmp_path, name, content, cause):
     with pytest.raises(UserError, match=cause) as caught:
         prepared(tmp_path / name)
     assert name in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["large.txt", "large.jsonl", "large.parquet"])
+def test_a_large_file_is_not_read_ahead_into_memory(tmp_path, name):
+    file, table = tmp_path / name, pd.DataFrame({"text": [f"{i:1000}" for i in range(80_000)]})
+    if name.endswith("parquet"):
+        table.to_parquet(file, row_group_size=1000)
+    elif name.endswith("jsonl"):
+        table.to_json(file, orient="records", lines=True)
+    else:
+        file.write_text("\n".join(table["text"]))
+    before = pyarrow.total_allocated_bytes()
+    records = text_source.TextSource(file, None, {}, documents=False).records("train")
+    assert next(records) == ["0"]
+    time.sleep(0.5)  # a slow consumer, as a tokenizer is
+    assert pyarrow.total_allocated_bytes() - before < 40e6  # half of the text
 
 
 def test_an_overlong_record_is_refused(clean, monkeypatch):

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pyarrow.parquet import ParquetFile
+
 from coinbet.data.cache import digest_files
 from coinbet.data.location import HubSet, file_errors, hub_errors, load_file, pick_column
 from coinbet.data.splits import extension, files_by_split
@@ -18,7 +20,6 @@ _READERS: dict[str, tuple[str, dict[str, Any]]] = {
     ".txt": ("text", {"encoding": "utf-8-sig", "chunksize": 1 << 20}),
     ".jsonl": ("json", {"encoding": "utf-8-sig"}),
     ".json": ("json", {"encoding": "utf-8-sig"}),
-    ".parquet": ("parquet", {"batch_size": _ROWS_AT_ONCE}),
 }
 
 Record = list[str]
@@ -39,7 +40,7 @@ class TextSource:
         if isinstance(self.location, HubSet):
             # Someone who wants only the first records should not wait for all of them.
             return self.location.load(streaming=bool(self.max_records))
-        return files_by_split(self.location, _READERS)
+        return files_by_split(self.location, [*_READERS, ".parquet"])
 
     def identity(self) -> object:
         """Changes when the records do. A hub set goes by name, to need no network later."""
@@ -57,20 +58,21 @@ class TextSource:
     def _all_records(self, split: str) -> Iterator[Record]:
         if isinstance(self.location, HubSet):
             with hub_errors("data.path", self.location.id):
-                yield from _tidy(self._texts(self.parts[split], self.location), self.location)
+                yield from _tidy(
+                    self._texts(_chunks(self.parts[split]), self.location), self.location
+                )
             return
         for file in self.parts[split]:
-            builder, options = _READERS[extension(file)]
+            plain = extension(file) == ".txt"
             with file_errors(file):
-                table = load_file(builder, file, streaming=True, **options)
-                texts = self._texts(table, file, plain=builder == "text")
-                if builder == "text" and self.documents:
+                texts = self._texts(_file_chunks(file), file, plain)
+                if plain and self.documents:
                     texts = _between_blank_lines(texts)
                 yield from _tidy(texts, file)
 
-    def _texts(self, table: Any, source: object, plain: bool = False) -> Iterator[str]:
+    def _texts(self, chunks: Iterable[Any], source: object, plain: bool = False) -> Iterator[str]:
         wanted = None if plain else self.column
-        for rows in table.with_format("arrow").iter(_ROWS_AT_ONCE):
+        for rows in chunks:
             column = pick_column(
                 "data.column", wanted, ["text", "sentence"], rows.column_names, source
             )
@@ -78,6 +80,19 @@ class TextSource:
                 if not isinstance(text, str | None):
                     raise UserError(f"{source}: column {column!r} holds {text!r:.40}, not text")
                 yield text or ""
+
+
+def _chunks(table: Any) -> Iterator[Any]:
+    return table.with_format("arrow").iter(_ROWS_AT_ONCE)
+
+
+def _file_chunks(file: Path) -> Iterator[Any]:
+    if extension(file) != ".parquet":
+        builder, options = _READERS[extension(file)]
+        return _chunks(load_file(builder, file, streaming=True, **options))
+    # `datasets` uses Arrow's scanner, which reads ahead without limit: all of a file, if we lag.
+    reader = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    return reader.iter_batches(_ROWS_AT_ONCE, use_threads=False)
 
 
 def _between_blank_lines(lines: Iterable[str]) -> Iterator[str]:
