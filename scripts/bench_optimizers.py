@@ -6,14 +6,12 @@ Prints Markdown tables. Every optimizer is called with its defaults, on a GPU if
 import argparse
 import multiprocessing
 import os
-import platform
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 
 import torch
@@ -133,12 +131,11 @@ def cold_and_warm_wait(name: str, device: torch.device) -> list[str]:
 
 
 def describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"{next(names, platform.machine())}, {torch.get_num_threads()} threads"
+    # Imported here: it loads PyTorch's compiler, which a timed first step must load for itself.
+    from coinbet.runs.hardware import device_name
+
+    threads = f", {torch.get_num_threads()} threads" if device.type == "cpu" else ""
+    return device_name(device) + threads
 
 
 def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
