@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from coinbet.optim.cocob import COCOB
 from coinbet.optim.fusion import can_compile
+from coinbet.optim.muon import Muon
 from coinbet.optim.recursive import Recursive
 
 __all__ = ["OPTIMIZERS", "build", "can_compile"]
@@ -54,6 +55,7 @@ OPTIMIZERS: dict[str, Factory] = {
     "adamw": _fused(torch.optim.AdamW),
     "adagrad": _fused(torch.optim.Adagrad),
     "sgd": _fused(torch.optim.SGD),
+    "muon": Muon,
 }
 
 
