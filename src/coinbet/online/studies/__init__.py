@@ -1,0 +1,1 @@
+"""The experiments of `coinbet-online`. Each checks its options, runs, and describes its results."""
