@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from torch import nn
 
@@ -27,6 +28,14 @@ def documents(count=60, seed=0):
 
 def lines(count=60, seed=0):
     return [sentence for document in documents(count, seed) for sentence in document]
+
+
+def reviews(count=60, seed=0):
+    """A table of texts, each labelled with its topic, and sorted by label."""
+    topic_of = {word: topic for topic, words in TOPICS.items() for word in words}
+    texts = [" ".join(document) for document in documents(count, seed)]
+    table = pd.DataFrame({"text": texts, "label": [topic_of[text.split()[1]] for text in texts]})
+    return table.sort_values("label", kind="stable", ignore_index=True)
 
 
 def write_documents(file, found):
@@ -59,6 +68,7 @@ def tiny_experiments(folder):
     text = write_documents(folder / "text.txt", documents(200))
     write_class_folders(folder / "images" / "train")
     write_class_folders(folder / "images" / "val", each=5)
+    reviews(200).to_parquet(folder / "reviews.parquet")
     common = ["trainer.max_steps=20", "data.batch_size=8", "trainer.precision=32-true"]
     return {
         "image": [
@@ -85,4 +95,19 @@ def tiny_experiments(folder):
             "model.hidden_dropout_prob=0.1",
             *common,
         ],
+        "convnet": [
+            "experiment=convnet_cifar10",
+            f"data.path={folder / 'images'}",
+            "data.image_size=9",
+            "model.channels=[4,4,8]",
+            "model.hidden=16",
+            *common,
+        ],
+        "pixels": [
+            "experiment=logistic_mnist",
+            f"data.path={folder / 'images'}",
+            "data.image_size=4",
+            *common,
+        ],
+        "words": ["experiment=logistic_imdb", f"data.path={folder / 'reviews.parquet'}", *common],
     }

@@ -31,7 +31,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.) (?![a-z0-9])")
 def tokenised(source: TextSource, vocabulary: Vocabulary, max_holdout: int) -> Entry:
     def build(folder: Path) -> dict[str, Any]:
         splits = _Splits(source, max_holdout)
-        training = _progress(splits.records("train"), "learning the vocabulary", None)
+        training = with_progress(splits.records("train"), "learning the vocabulary", None)
         tokenizer = vocabulary.build(itertools.chain.from_iterable(training))
         tokenizer.save(str(folder / "tokenizer.json"))
         tokenizer.encode_special_tokens = True  # a "[MASK]" in the text is text
@@ -39,8 +39,10 @@ def tokenised(source: TextSource, vocabulary: Vocabulary, max_holdout: int) -> E
         write = _write_documents if source.documents else _write_lines
         counts = {}
         for split in splits.names:
-            records = _progress(splits.records(split), f"tokenising {split}", splits.size(split))
-            counts[split] = write(_groups(records), tokenizer, dtype, folder / split)
+            records = with_progress(
+                splits.records(split), f"tokenising {split}", splits.size(split)
+            )
+            counts[split] = write(in_groups(records), tokenizer, dtype, folder / split)
         fingerprint = digest_files(sorted(folder.glob("*-*")))
         return {"dtype": dtype, "counts": counts, "fingerprint": fingerprint}
 
@@ -56,7 +58,7 @@ class _Splits:
         self.total, self.held = 0, set[int]()
         self.holds_out = "validation" not in source.parts
         if self.holds_out:
-            self.total = sum(1 for _ in _progress(source.records("train"), "counting", None))
+            self.total = sum(1 for _ in with_progress(source.records("train"), "counting", None))
             # A false next sentence comes from another document, so there must be several.
             least = 8 if source.documents else 1
             self.held = set(held_out(self.total, max_holdout, least).tolist())
@@ -82,7 +84,7 @@ def _write_lines(
         for records in groups:
             lines = list(itertools.chain.from_iterable(records))
             tokens: list[int] = []
-            for ids in _encode(tokenizer, lines):
+            for ids in encode(tokenizer, lines):
                 tokens += ids
                 tokens.append(end)
             file.write(np.array(tokens, dtype).tobytes())
@@ -103,7 +105,7 @@ def _write_documents(
                 [sentence for line in record for sentence in _SENTENCE_END.split(line)]
                 for record in records
             ]
-            encoded = iter(_encode(tokenizer, list(itertools.chain.from_iterable(documents))))
+            encoded = iter(encode(tokenizer, list(itertools.chain.from_iterable(documents))))
             found: dict[str, list[int]] = {name: [] for name in counts}
             for document in documents:
                 sentences = [ids for ids in itertools.islice(encoded, len(document)) if ids]
@@ -120,11 +122,11 @@ def _write_documents(
     return counts
 
 
-def _encode(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
+def encode(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
     return [text.ids for text in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
 
-def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
+def in_groups(records: Iterable[Record]) -> Iterator[list[Record]]:
     group: list[Record] = []
     characters = 0
     for record in records:
@@ -136,5 +138,5 @@ def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
     yield group
 
 
-def _progress(records: Iterable[Record], label: str, total: int | None) -> Iterator[Record]:
+def with_progress(records: Iterable[Record], label: str, total: int | None) -> Iterator[Record]:
     yield from progress_bar(records, label, total, leave=False, unit=" records", unit_scale=True)

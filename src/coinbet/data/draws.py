@@ -25,6 +25,11 @@ def mix(*parts: ArrayLike) -> NDArray[np.uint64]:
     return state
 
 
+def unit_interval(bits: NDArray[np.uint64]) -> NDArray[np.float64]:
+    """Hashes as numbers in [0, 1)."""
+    return (bits >> 11) * 2.0**-53
+
+
 def shuffled(places: NDArray[np.int64], size: int, key: ArrayLike) -> NDArray[np.int64]:
     """What stands at `places` in the permutation of `range(size)` that `key` selects.
 
@@ -65,5 +70,5 @@ class Selection:
     def uniform(self, purpose: str, count: int = 1) -> NDArray[np.float64]:
         """`count` numbers in [0, 1) for each example, independent of those for other purposes."""
         salt = int.from_bytes(hashlib.blake2b(purpose.encode(), digest_size=7).digest())
-        bits = mix(mix(self.keys[:, None], salt) + np.arange(count, dtype=np.uint64))
-        return (bits >> 11) * 2.0**-53
+        streams = mix(self.keys[:, None], salt)
+        return unit_interval(mix(streams + np.arange(count, dtype=np.uint64)))

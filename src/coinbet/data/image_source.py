@@ -1,29 +1,26 @@
 """Labelled, still encoded images: from class folders, parquet files or the hub."""
 
-import itertools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coinbet.data.cache import digest, digest_files
-from coinbet.data.location import HubSet, datasets_library, file_errors, load_file, pick_column
+from coinbet.data.cache import digest
+from coinbet.data.labels import Labels, number_classes, read_labels, rows_by_split
+from coinbet.data.location import HubSet, datasets_library, file_errors, pick_column
 from coinbet.data.splits import (
-    SPLITS,
     account_for_left_out,
     extension,
-    files_by_split,
-    held_out,
     split_named_by,
     visible_files,
 )
+from coinbet.data.tables import Tables
 from coinbet.errors import UserError
-from coinbet.paths import cache_root
 
 _IMAGE_EXTENSIONS = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp", ".avif", ".heic"),
@@ -55,9 +52,6 @@ class Images:
         with file_errors(self.store.name(row)):
             return decode(self.store.read(row))
 
-    def subset(self, keep: NDArray[np.bool_]) -> "Images":
-        return replace(self, rows=self.rows[keep], labels=self.labels[keep])
-
 
 class ImageSource:
     def __init__(
@@ -69,67 +63,37 @@ class ImageSource:
     ) -> None:
         self.location, self.max_holdout = location, max_holdout
         self.columns = image_column, label_column
-        self.photos: list[Path] = []
-        self.tables: dict[str, list[Path]] = {}
-        content: object = repr(location)
-        if isinstance(location, Path):
-            files = list(visible_files(location)) if location.is_dir() else [location]
-            if location.is_file() or any(extension(file) == ".parquet" for file in files):
-                self.tables = files_by_split(location, [".parquet"])
-                content = {split: digest_files(files) for split, files in self.tables.items()}
-            else:
-                self.photos = [file for file in files if extension(file) in _IMAGE_EXTENSIONS]
-                content = digest([_stamp(file) for file in self.photos])
+        files = list(visible_files(location)) if _is_folder(location) else []
+        self.tables: Tables | None = None
+        if _is_folder(location) and not any(extension(file) == ".parquet" for file in files):
+            self.photos = [file for file in files if extension(file) in _IMAGE_EXTENSIONS]
+            content: object = digest([_stamp(file) for file in self.photos])
+        else:
+            self.tables = Tables(location, [".parquet"])
+            content = self.tables.content
         self.identity = [content, self.columns, max_holdout]
 
     def open(self) -> tuple[list[str], dict[str, Images]]:
         """The class names, and the splits that have labels."""
-        if isinstance(self.location, Path) and not self.tables:
-            stores, labels, names = _class_folders(self.location, self.photos)
+        if self.tables:
+            tables = self.tables.open()
+            stores = {split: self._column(table, split) for split, table in tables.items()}
+            labels, names = read_labels(tables, self.columns[1], self.location)
         else:
-            stores, labels, names = self._open_tables()
-        names, numbers = _number_classes(labels, names, self.location)
-        splits = {
-            split: Images(stores[split], np.arange(len(numbers[split])), numbers[split])
-            for split in SPLITS
-            if split in numbers
+            assert isinstance(self.location, Path)
+            (stores, labels), names = _class_folders(self.location, self.photos), None
+        names, numbers = number_classes(labels, names, self.location)
+        return names, {
+            split: Images(stores[origin], rows, numbers[origin][rows])
+            for split, (origin, rows) in rows_by_split(numbers, self.max_holdout).items()
         }
-        if "validation" not in splits:
-            train = splits["train"]
-            held = np.isin(train.rows, held_out(len(train), self.max_holdout))
-            splits |= {"train": train.subset(~held), "validation": train.subset(held)}
-        return names, splits
 
-    def _open_tables(self) -> tuple[dict[str, Store], dict[str, list[Any]], list[str] | None]:
-        datasets = datasets_library()
-        if isinstance(self.location, HubSet):
-            tables = self.location.load()
-        else:
-            # `datasets` knows a file by its path and date; our folder knows it by its content.
-            folder = str(cache_root() / "tables" / digest(self.identity[0]))
-            tables = {split: _read_tables(files, folder) for split, files in self.tables.items()}
-        stores: dict[str, Store] = {}
-        labels, names = {}, {}
-        for split, table in tables.items():
-            source, found = f"{self.location} ({split})", table.column_names
-            image = pick_column(
-                "data.image_column", self.columns[0], ["image", "img"], found, source
-            )
-            label = pick_column("data.label_column", self.columns[1], ["label"], found, source)
-            with file_errors(f"column {image!r} of {source}"):
-                encoded = table.select_columns(image).cast_column(
-                    image, datasets.Image(decode=False)
-                )
-            stores[split] = _Column(encoded, image, source)
-            labels[split] = table.with_format("arrow")[:][label].to_pylist()
-            names[split] = getattr(table.features[label], "names", None)
-        for split, own in names.items():  # splits may number their classes differently
-            if own:
-                labels[split] = [n if n is None or n < 0 else own[n] for n in labels[split]]
-            elif names["train"]:
-                known = dict(enumerate(names["train"]))
-                labels[split] = [known.get(label, label) for label in labels[split]]
-        return stores, labels, names["train"]
+    def _column(self, table: Any, split: str) -> Store:
+        source, found = f"{self.location} ({split})", table.column_names
+        image = pick_column("data.image_column", self.columns[0], ["image", "img"], found, source)
+        undecoded = datasets_library().Image(decode=False)
+        with file_errors(f"column {image!r} of {source}"):
+            return _Column(table.select_columns(image).cast_column(image, undecoded), image, source)
 
 
 class _Files:
@@ -164,18 +128,11 @@ def _stamp(file: Path) -> tuple[str, int, int, int]:
     return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _read_tables(files: list[Path], cache_folder: str) -> Any:
-    tables = []
-    for file in files:
-        with file_errors(file):
-            tables.append(load_file("parquet", file, cache_dir=cache_folder))
-    with file_errors(files[0].parent):
-        return datasets_library().concatenate_datasets(tables)
+def _is_folder(location: Path | HubSet) -> TypeGuard[Path]:
+    return isinstance(location, Path) and location.is_dir()
 
 
-def _class_folders(
-    root: Path, photos: list[Path]
-) -> tuple[dict[str, Store], dict[str, list[Any]], None]:
+def _class_folders(root: Path, photos: list[Path]) -> tuple[dict[str, Store], Labels]:
     """`root/split/class/...` where there is a training folder, else `root/class/...`."""
     paths = [(photo, photo.parts[len(root.parts) :]) for photo in photos]
     # A folder called "train" with photos directly in it is a class, as in a set of vehicles.
@@ -183,7 +140,7 @@ def _class_folders(
     has_splits = any(split_named_by(Path(top)) == "train" for top in tops)
     split_of = cache(lambda top: split_named_by(Path(top)) if has_splits else "train")
     files: dict[str, list[Path]] = {}
-    labels: dict[str, list[Any]] = {}
+    labels: Labels = {}
     left_out = []
     for photo, parts in paths:
         split, inside = split_of(parts[0]), parts[1:] if has_splits else parts
@@ -197,27 +154,4 @@ def _class_folders(
     if not files:
         raise UserError(f"{root} holds no images in class folders, and no parquet files")
     account_for_left_out(left_out, files["train"])
-    return {split: _Files(files[split]) for split in files}, labels, None
-
-
-def _number_classes(
-    labels: dict[str, list[Any]], declared: list[str] | None, source: object
-) -> tuple[list[str], dict[str, NDArray[np.int64]]]:
-    """Number all splits' labels by the training split's classes."""
-    seen = set(labels["train"]) - {None}
-    # Among labels counted from 0, -1 means unlabelled.
-    classes: list[Any] = declared or sorted(seen - {-1} if 0 in seen else seen)
-    if len(classes) < 2:
-        raise UserError(f"{source} needs at least two classes, and has {classes}")
-    number = {label: i for i, label in enumerate(classes)}
-    numbers = {}
-    for split, found in labels.items():
-        strangers = set(found) - number.keys()
-        # Competitions publish test images without labels: as -1, or in a folder such as "images".
-        if split == "test" and len(set(found)) <= 1 and (strangers or not found):
-            continue
-        if strangers:
-            shown = ", ".join(map(repr, itertools.islice(strangers, 3)))
-            raise UserError(f"{source}: {split} has labels that are no training class: {shown}")
-        numbers[split] = np.array([number[label] for label in found], np.int64)
-    return [str(label) for label in classes], numbers
+    return {split: _Files(files[split]) for split in files}, labels

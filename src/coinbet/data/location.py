@@ -9,10 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from coinbet.data.splits import SPLIT_OF_WORD
+from coinbet.data.splits import SPLIT_OF_WORD, extension
 from coinbet.errors import UserError, first_line
 
-_FILE_SUFFIXES = (".txt", ".json", ".jsonl", ".parquet", ".gz")
+READERS: dict[str, tuple[str, dict[str, Any]]] = {
+    ".txt": ("text", {"encoding": "utf-8-sig", "chunksize": 1 << 20}),
+    ".jsonl": ("json", {"encoding": "utf-8-sig"}),
+    ".json": ("json", {"encoding": "utf-8-sig"}),
+    ".parquet": ("parquet", {}),
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def local_or_hub_id(key: str, value: object) -> Path | None:
     if value and path.exists():
         return path.absolute()
     looks_like_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(value))
-    if not looks_like_id or path.parent.exists() or path.suffix.lower() in _FILE_SUFFIXES:
+    if not looks_like_id or path.parent.exists() or path.suffix.lower() in (*READERS, ".gz"):
         raise UserError(f"{key}={value}: no such file or folder, and a hub id is namespace/name")
     return None
 
@@ -80,12 +85,14 @@ def file_errors(file: object) -> Iterator[None]:
         raise UserError(f"cannot read {file}: {first_line(error.__cause__ or error)}") from error
 
 
-def load_file(builder: str, file: Path, **options: Any) -> Any:
+def load_file(file: Path, **options: Any) -> Any:
     """One local file as a `datasets` table. Its name is a name, never a pattern."""
     if file.stat().st_size == 0:
         raise UserError(f"{file} is empty")
-    files = [glob.escape(str(file))]
-    return datasets_library().load_dataset(builder, data_files=files, split="train", **options)
+    builder, usual = READERS[extension(file)]
+    return datasets_library().load_dataset(
+        builder, data_files=[glob.escape(str(file))], split="train", **usual, **options
+    )
 
 
 def pick_column(key: str, wanted: str | None, usual: list[str], found: Any, source: object) -> str:

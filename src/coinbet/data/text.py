@@ -11,7 +11,7 @@ from coinbet.data.base import DataModule, Description
 from coinbet.data.corpus import tokenised
 from coinbet.data.location import locate
 from coinbet.data.text_source import TextSource
-from coinbet.data.vocabulary import Vocabulary
+from coinbet.data.vocabulary import Vocabulary, id_count
 from coinbet.errors import require_count
 
 
@@ -51,7 +51,7 @@ class TextData(DataModule):
         self.counts: dict[str, dict[str, int]] = self.corpus.facts["counts"]
         tokenizer = Tokenizer.from_file(str(self.corpus.folder / "tokenizer.json"))
         ids = tokenizer.get_vocab()
-        self.vocab_size = max(ids.values()) + 1
+        self.vocab_size = id_count(tokenizer)
         self.special_ids = [ids[token] for token in self.special_tokens]
         return Description(
             sizes={split: self.count_examples(split) for split in self.counts},

@@ -10,17 +10,12 @@ from typing import Any
 from pyarrow.parquet import ParquetFile
 
 from coinbet.data.cache import digest_files
-from coinbet.data.location import HubSet, file_errors, hub_errors, load_file, pick_column
+from coinbet.data.location import READERS, HubSet, file_errors, hub_errors, load_file, pick_column
 from coinbet.data.splits import extension, files_by_split
 from coinbet.errors import UserError
 
 MAX_RECORD_CHARACTERS = 10_000_000  # a record is tokenised whole, so this bounds memory
 _ROWS_AT_ONCE = 512
-_READERS: dict[str, tuple[str, dict[str, Any]]] = {
-    ".txt": ("text", {"encoding": "utf-8-sig", "chunksize": 1 << 20}),
-    ".jsonl": ("json", {"encoding": "utf-8-sig"}),
-    ".json": ("json", {"encoding": "utf-8-sig"}),
-}
 
 Record = list[str]
 """The lines of a record: none is blank, and words are separated by one space."""
@@ -40,7 +35,7 @@ class TextSource:
         if isinstance(self.location, HubSet):
             # Someone who wants only the first records should not wait for all of them.
             return self.location.load(streaming=bool(self.max_records))
-        return files_by_split(self.location, [*_READERS, ".parquet"])
+        return files_by_split(self.location, READERS)
 
     def identity(self) -> object:
         """Changes when the records do. A hub set goes by name, to need no network later."""
@@ -58,38 +53,37 @@ class TextSource:
     def _all_records(self, split: str) -> Iterator[Record]:
         if isinstance(self.location, HubSet):
             with hub_errors("data.path", self.location.id):
-                yield from _tidy(
-                    self._texts(_chunks(self.parts[split]), self.location), self.location
-                )
+                texts = texts_in(chunks(self.parts[split]), self.column, self.location)
+                yield from _tidy(texts, self.location)
             return
         for file in self.parts[split]:
             plain = extension(file) == ".txt"
             with file_errors(file):
-                texts = self._texts(_file_chunks(file), file, plain)
+                texts = texts_in(_file_chunks(file), None if plain else self.column, file)
                 if plain and self.documents:
                     texts = _between_blank_lines(texts)
                 yield from _tidy(texts, file)
 
-    def _texts(self, chunks: Iterable[Any], source: object, plain: bool = False) -> Iterator[str]:
-        wanted = None if plain else self.column
-        for rows in chunks:
-            column = pick_column(
-                "data.column", wanted, ["text", "sentence"], rows.column_names, source
-            )
-            for text in rows[column].to_pylist():
-                if not isinstance(text, str | None):
-                    raise UserError(f"{source}: column {column!r} holds {text!r:.40}, not text")
-                yield text or ""
+
+def texts_in(row_chunks: Iterable[Any], wanted: str | None, source: object) -> Iterator[str]:
+    """One text for each row; an empty cell is an empty text."""
+    for rows in row_chunks:
+        column = pick_column("data.column", wanted, ["text", "sentence"], rows.column_names, source)
+        for text in rows[column].to_pylist():
+            if not isinstance(text, str | None):
+                raise UserError(f"{source}: column {column!r} holds {text!r:.40}, not text")
+            if len(text or "") > MAX_RECORD_CHARACTERS:
+                raise _too_long(source)
+            yield text or ""
 
 
-def _chunks(table: Any) -> Iterator[Any]:
+def chunks(table: Any) -> Iterator[Any]:
     return table.with_format("arrow").iter(_ROWS_AT_ONCE)
 
 
 def _file_chunks(file: Path) -> Iterator[Any]:
     if extension(file) != ".parquet":
-        builder, options = _READERS[extension(file)]
-        return _chunks(load_file(builder, file, streaming=True, **options))
+        return chunks(load_file(file, streaming=True))
     # `datasets` uses Arrow's scanner, which reads ahead without limit: all of a file, if we lag.
     reader = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     return reader.iter_batches(_ROWS_AT_ONCE, use_threads=False)
@@ -111,13 +105,17 @@ def _tidy(texts: Iterable[str], source: object) -> Iterator[Record]:
     empty = True
     for text in texts:
         if len(text) > MAX_RECORD_CHARACTERS:
-            raise UserError(
-                f"{source} has a record of more than {MAX_RECORD_CHARACTERS:,} characters; "
-                "break it into lines, and put blank lines between documents"
-            )
+            raise _too_long(source)
         lines = (" ".join(line.split()) for line in text.replace("\ufeff", "").split("\n"))
         if record := [line for line in lines if line]:
             empty = False
             yield record
     if empty:
         raise UserError(f"{source} holds no text")
+
+
+def _too_long(source: object) -> UserError:
+    return UserError(
+        f"{source} has a record of more than {MAX_RECORD_CHARACTERS:,} characters; "
+        "break it into lines, and put blank lines between documents"
+    )

@@ -1,5 +1,6 @@
 """Small images, such as CIFAR's: decoded once, then augmented a batch at a time."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from coinbet.data.base import Batch, Description
-from coinbet.data.cache import cached, digest_files
+from coinbet.data.cache import Entry, cached, digest_files
 from coinbet.data.decoding import Encoded
 from coinbet.data.draws import Selection
 from coinbet.data.image_source import ImageSource
@@ -25,9 +26,7 @@ class Thumbnails(ImageData):
         self.shift, self.flip = require_count("data.shift", shift, least=0), flip
 
     def prepare(self) -> Description:
-        source = self.find_source()
-        inputs = [source.identity, self.image_size]
-        self.entry = cached("thumbnails", inputs, lambda folder: self._decode_all(source, folder))
+        self.entry = decoded("thumbnails", self.find_source(), self.image_size, np.ndarray.tobytes)
         return describe(**self.entry.facts)
 
     def batch(self, selection: Selection) -> Batch:
@@ -53,12 +52,16 @@ class Thumbnails(ImageData):
         top, left = (draws[:, :2] * (2 * self.shift + 1)).astype(np.int64).T
         return crops[np.arange(len(pixels)), top, left, 0]
 
-    def _decode_all(self, source: ImageSource, folder: Path) -> dict[str, Any]:
-        size = self.image_size
 
-        def thumbnail(encoded: bytes) -> bytes:
-            return Encoded(encoded).central_square(size, size).numpy().tobytes()
+def decoded(
+    kind: str, source: ImageSource, size: int, pack: Callable[[NDArray[np.uint8]], bytes]
+) -> Entry:
+    """For each split, `labels` and `pixels`: what `pack` keeps of each RGB central square."""
 
+    def thumbnail(encoded: bytes) -> bytes:
+        return pack(Encoded(encoded).central_square(size, size).numpy())
+
+    def build(folder: Path) -> dict[str, Any]:
         class_names, splits = source.open()
         for split, images in splits.items():
             (folder / f"{split}-labels").write_bytes(images.labels.tobytes())
@@ -69,3 +72,5 @@ class Thumbnails(ImageData):
             "sizes": {split: len(images) for split, images in splits.items()},
             "fingerprint": digest_files(sorted(folder.iterdir())),
         }
+
+    return cached(kind, [source.identity, size], build)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from coinbet.data.cache import digest_files
 from coinbet.data.location import file_errors, hub_errors, local_or_hub_id
@@ -13,17 +13,22 @@ from coinbet.errors import UserError, require_count
 
 _SAMPLE_CHARACTERS = 50_000_000  # learning holds every distinct word; this bounds their number
 _UNKNOWN = "<unk>"
+# HTML tags, and all but letters, digits and the apostrophes inside a word.
+_NO_PART_OF_A_TERM = r"</?[a-zA-Z]+ ?/?>|[^\w\s']|(?<!\w)'|'(?!\w)"
 
 
 class Vocabulary:
-    """`source` is `words`, `subwords`, a `tokenizer.json` or its folder, or a model's hub id."""
+    """`source` is a kind to learn, a `tokenizer.json` or its folder, or a model's hub id.
+
+    The kinds are `words`, `terms` (words without their punctuation) and `subwords`.
+    """
 
     def __init__(
         self, source: str, size: int | None, lowercase: bool, special_tokens: Sequence[str]
     ) -> None:
         self.source, self.lowercase = source, lowercase
         self.special_tokens = list(special_tokens)
-        self.learned = source in ("words", "subwords")
+        self.learned = source in ("words", "terms", "subwords")
         if self.learned:
             alphabet = 256 if source == "subwords" else 2
             self.size = require_count("data.vocab_size", size, least=alphabet + len(special_tokens))
@@ -37,20 +42,21 @@ class Vocabulary:
     def build(self, training_lines: Iterable[str]) -> Tokenizer:
         if not self.learned:
             return self._read()
-        learn = self._learn_words if self.source == "words" else self._learn_subwords
+        learn = self._learn_subwords if self.source == "subwords" else self._learn_words
         return learn(_sample(training_lines))
 
     def _learn_words(self, lines: Iterable[str]) -> Tokenizer:
-        counts = Counter(
-            itertools.chain.from_iterable(
-                (line.lower() if self.lowercase else line).split() for line in lines
-            )
-        )
+        steps: list[normalizers.Normalizer] = [normalizers.Lowercase()] if self.lowercase else []
+        if self.source == "terms":
+            steps.append(normalizers.Replace(Regex(_NO_PART_OF_A_TERM), " "))
+        normalizer = normalizers.Sequence(steps)
+        tidied = map(normalizer.normalize_str, lines) if steps else lines
+        counts = Counter(itertools.chain.from_iterable(line.split() for line in tidied))
         by_frequency = (word for word, _ in counts.most_common())
         words = list(dict.fromkeys([*self.special_tokens, _UNKNOWN, *by_frequency]))[: self.size]
         tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, _UNKNOWN))
-        if self.lowercase:
-            tokenizer.normalizer = normalizers.Lowercase()
+        if steps:
+            tokenizer.normalizer = normalizer
         tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         return tokenizer
 
@@ -92,6 +98,11 @@ class Vocabulary:
         missing = [token for token in self.special_tokens if tokenizer.token_to_id(token) is None]
         tokenizer.add_special_tokens(missing)
         return tokenizer
+
+
+def id_count(tokenizer: Tokenizer) -> int:
+    """More than the number of tokens, where a tokenizer leaves gaps among its ids."""
+    return max(tokenizer.get_vocab().values()) + 1
 
 
 def _sample(lines: Iterable[str]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+_target_: coinbet.tasks.classification.Classification
