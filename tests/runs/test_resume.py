@@ -42,6 +42,7 @@ def past(folder, step):
 )
 def test_a_run_survives_each_signal(tiny, tmp_path, task, optimizer):
     arguments, folder = [*tiny[task], *LONG, f"optimizer={optimizer}"], tmp_path / "my run, é=1"
+    arguments.append(f"average_weights={task == 'image'}")
     train(tmp_path / "unbroken", *arguments)
 
     command = [*arguments, into(folder)]

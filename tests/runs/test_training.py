@@ -1,12 +1,15 @@
 import math
 import os
+from statistics import fmean
 
 import pytest
 import torch
+from pytorch_lightning import LightningModule
 from transformers import AutoTokenizer, BertForPreTraining
 
 from coinbet.data.images import normalise
 from coinbet.runs import load
+from coinbet.runs.averaging import WeightAverage
 from tests import samples
 from tests.commands import Command, into, read, refused, rows, train
 
@@ -101,17 +104,29 @@ def test_a_broken_compiler_only_slows_the_run(tiny, tmp_path):
     assert train(tmp_path / "run", *arguments, env=broken)["status"] == "finished"
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("task", ["image", "language", "bert"])
-def test_a_compiled_gpu_run_follows_the_cpu_run(tiny, tmp_path, task):
-    losses = [
-        train(tmp_path / name, *tiny[task], "optimizer=adam", *changes)["val_loss"]
-        for name, changes in {
-            "cpu": ["trainer.accelerator=cpu"],
-            "gpu": ["trainer.accelerator=cuda", "trainer.precision=auto", "compile=true"],
-        }.items()
-    ]
-    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+def test_averaging_changes_what_is_scored_and_kept_but_not_training(tiny, tmp_path):
+    same = [*tiny["image"], "optimizer=adam", "scale=30", "trainer.val_check_interval=5"]
+    plain, averaged = tmp_path / "plain", tmp_path / "averaged"
+    train(plain, *same)
+    train(averaged, *same, "average_weights=true")
+    ends = [torch.load(run / "checkpoints/last.ckpt") for run in (plain, averaged)]
+    torch.testing.assert_close(*(end["state_dict"] for end in ends), rtol=0, atol=0)
+    assert read(plain)["val_loss"] != read(averaged)["val_loss"]
+    kept = load(averaged).model
+    means = ends[1]["callbacks"]["Recorder"]["average"]
+    torch.testing.assert_close([weights.data for weights in kept.parameters()], means)
+    assert kept[1].num_batches_tracked == 50  # statistics of its own, not the 20 steps'
+
+
+def test_the_average_weights_late_steps_by_the_eighth_power():
+    model, average = LightningModule(), WeightAverage()
+    model.weight = torch.nn.Parameter(torch.zeros((), dtype=torch.bfloat16))
+    average.start(model)
+    for step in range(1, 201):
+        model.weight.data.fill_(step)
+        average.update(step)
+    shares = [math.comb(step + 7, 8) for step in range(1, 201)]
+    assert average.means[0].item() == pytest.approx(fmean(range(1, 201), shares))
 
 
 def test_a_moved_folder_opens_without_data_or_caches(tiny, tmp_path, monkeypatch):

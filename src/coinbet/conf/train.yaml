@@ -17,6 +17,7 @@ defaults:
 
 seed: 0
 scale: 1 # multiplies the optimizer's knob
+average_weights: false # score and keep a running average of the weights
 compile: auto # auto: where the run is long enough to repay it
 init_from: null # a finished run's folder, to start from its weights
 

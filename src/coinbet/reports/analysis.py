@@ -149,7 +149,7 @@ def comparisons(tables: Tables) -> list[Comparison]:
     found = []
     for (experiment, shared), runs in counted.groupby([counted["experiment"], conditions]):
         series = [
-            Series(optimizer, schedule, part(variant, method=True), _settings(own))
+            Series(optimizer, schedule, part(variant, method=True), settings_of(own))
             for (optimizer, schedule, variant), own in runs.groupby(
                 ["optimizer", "schedule", "variant"]
             )
@@ -200,6 +200,6 @@ def mean_curve(setting: Setting, curves: pd.DataFrame, metric: str) -> pd.DataFr
     return curve[curve["size"] == len(setting.runs)].reset_index()
 
 
-def _settings(runs: pd.DataFrame) -> list[Setting]:
+def settings_of(runs: pd.DataFrame) -> list[Setting]:
     # An optimizer without a knob has one setting, its default.
     return [Setting(scale, seeds) for scale, seeds in runs.groupby(runs["scale"].fillna(1.0))]

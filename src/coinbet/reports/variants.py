@@ -1,7 +1,7 @@
 """Name what sets runs apart, so that unlike runs are never pooled as seeds.
 
-A variant is a sorted list of `key=value`. The keys of the optimizer and the schedule describe a
-*method*. All others are the *conditions* under which methods are compared.
+A variant is a sorted list of `key=value`. The keys of the optimizer, the schedule and averaging
+describe a *method*. All others are the *conditions* under which methods are compared.
 """
 
 import json
@@ -16,7 +16,7 @@ Settings = dict[str, Any]
 
 
 def is_method(key: str) -> bool:
-    return key.partition(".")[0] in ("optimizer", "schedule")
+    return key.partition(".")[0] in ("optimizer", "schedule", "average_weights")
 
 
 def part(variant: str, *, method: bool) -> str:

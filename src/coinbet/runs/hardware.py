@@ -4,6 +4,7 @@ import math
 import platform
 import re
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -15,8 +16,10 @@ from coinbet.tasks.base import Task
 # takes up to a minute to compile; the loss and the optimizer's step are one kernel each.
 _MODEL_COMPILE_FLOPS = {"cpu": 1e14, "cuda": 1e16}
 _KERNEL_COMPILE_FLOPS = {"cpu": 2e12, "cuda": 1e15}
-# The fused step saves about 20 ns a weight on a CPU.
-_OPTIMIZER_COMPILE_UPDATES = 5e8
+# The fused step saves about 20 ns a weight on a CPU, and 0.2 ns on a card.
+_OPTIMIZER_COMPILE_UPDATES = {"cpu": 5e8, "cuda": 5e10}
+# Code that is known to take the same path for every batch. Somebody else's may not.
+_REPLAYABLE = ("coinbet.", "torchvision.models.resnet")
 
 
 def best_precision(accelerator: str) -> str:
@@ -40,8 +43,22 @@ def worth_compiling(
     return {
         "model": flops >= _MODEL_COMPILE_FLOPS.get(accelerator, math.inf),
         "loss": flops >= _KERNEL_COMPILE_FLOPS.get(accelerator, math.inf),
-        "optimizer": updates >= _OPTIMIZER_COMPILE_UPDATES,
+        "optimizer": updates >= _OPTIMIZER_COMPILE_UPDATES.get(accelerator, math.inf),
     }
+
+
+def can_replay(config: dict[str, Any], chosen: dict[str, Any]) -> bool:
+    """Whether a pass may run as a CUDA graph.
+
+    A graph ends with all gradients at once, so DDP could not send some while it computes others.
+    And float16 must scale the loss before its gradients are taken.
+    """
+    return (
+        chosen["accelerator"] == "cuda"
+        and chosen["trainer.devices"] * chosen["trainer.num_nodes"] == 1
+        and chosen["precision"] in ("bf16-mixed", "32-true")
+        and all(config[part]["_target_"].startswith(_REPLAYABLE) for part in ("task", "model"))
+    )
 
 
 def device_name(device: torch.device) -> str:

@@ -97,6 +97,8 @@ class Job:
         for key, value in switches.items():
             if value != "auto" and not isinstance(value, bool):
                 raise UserError(f"{key} is auto, true or false, not {value!r}")
+        if not isinstance(config["average_weights"], bool):
+            raise UserError(f"average_weights is true or false, not {config['average_weights']!r}")
         self.optimizer_arguments()
         sys.path += [path for path in self.import_paths if path not in sys.path]
 

@@ -7,6 +7,8 @@ written after everything else that belongs to its step.
 import math
 import statistics
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +17,13 @@ from pytorch_lightning import Callback, Trainer
 
 from coinbet.data.base import DataModule
 from coinbet.progress import progress_bar
-from coinbet.runs.evaluation import evaluate, evaluation_weights
+from coinbet.runs.averaging import WeightAverage
+from coinbet.runs.evaluation import (
+    evaluate,
+    has_modes,
+    optimizer_in_eval_mode,
+    refreshed_batch_norm,
+)
 from coinbet.runs.folder import RunFolder
 from coinbet.runs.trained import save_trained
 
@@ -36,21 +44,33 @@ class Cadence:
 
 
 class Recorder(Callback):
-    def __init__(self, folder: RunFolder, data: DataModule, cadence: Cadence) -> None:
+    def __init__(
+        self, folder: RunFolder, data: DataModule, cadence: Cadence, average_weights: bool
+    ) -> None:
         self.folder, self.data, self.cadence = folder, data, cadence
+        self.average = WeightAverage() if average_weights else None
         self.seconds = 0.0  # spent on steps, since the run's first start
         self.step_times: list[float] = []  # since the last training row, as is the next
         self.loss_sum: Any = 0.0
         self.shown: dict[str, float] = {}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seconds": self.seconds, "step_times": self.step_times, "loss_sum": self.loss_sum}
+        return {
+            "seconds": self.seconds,
+            "step_times": self.step_times,
+            "loss_sum": self.loss_sum,
+            "average": self.average and self.average.means,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seconds, self.step_times = state_dict["seconds"], state_dict["step_times"]
         self.loss_sum = state_dict["loss_sum"]
+        if self.average:
+            self.average.means = state_dict["average"]
 
     def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        if self.average:
+            self.average.start(task)
         hidden = not (self.cadence.enable_progress_bar and trainer.is_global_zero)
         self.bar = progress_bar(
             total=trainer.max_steps, initial=trainer.global_step, unit="step", disable=hidden
@@ -74,6 +94,8 @@ class Recorder(Callback):
         if (batch_idx + 1) % trainer.accumulate_grad_batches:
             return
         cadence, step = self.cadence, trainer.global_step
+        if self.average:
+            self.average.update(step)
         last = step == trainer.max_steps
         validates = last or step % cadence.val_check_interval == 0
         logs = validates or step % cadence.log_every_n_steps == 0
@@ -90,15 +112,25 @@ class Recorder(Callback):
         if logs or not healthy:
             self._log_training(trainer)
         if healthy and (validates or saves):
-            with evaluation_weights(trainer):
+            with optimizer_in_eval_mode(trainer):
                 if validates:
-                    healthy = self._score(trainer, task, "validation")
-                if healthy and last:
-                    self._conclude(trainer, task)
+                    with self._weights_to_score(trainer, task):
+                        healthy = self._score(trainer, task, "validation")
+                        if healthy and last:
+                            self._conclude(trainer, task)
                 if healthy and saves:
                     self._save_checkpoint(trainer)
         trainer.should_stop = not healthy
         self.clock = time.perf_counter()
+
+    @contextmanager
+    def _weights_to_score(self, trainer: Trainer, task: Any) -> Iterator[None]:
+        with ExitStack() as changes:
+            if self.average:
+                changes.enter_context(self.average.in_model())
+            if self.average or has_modes(trainer):
+                changes.enter_context(refreshed_batch_norm(trainer, task, self.data))
+            yield
 
     def _log_training(self, trainer: Trainer) -> None:
         # Steps are queued on a GPU, and the whole wait falls on the last: only their mean is true.

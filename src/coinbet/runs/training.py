@@ -48,11 +48,12 @@ class Training:
         self.task = self._build_task()
         self._choose()
         self.task.build_optimizer = self._optimizer_factory(self.chosen["compile"]["optimizer"])
+        self.task.uses_cuda_graph = self.chosen["cuda_graph"]
         self.record = self._describe()
         self.trainer.accumulate_grad_batches = self.data.layout.accumulation
         self.trainer.callbacks += [  # type: ignore[attr-defined]
             ProcessSetup(config["seed"], self.chosen["threads"], self.chosen["compile"]),
-            Recorder(folder, self.data, self._cadence()),
+            Recorder(folder, self.data, self._cadence(), config["average_weights"]),
         ]
         if is_leader():
             self._open_folder()
@@ -149,6 +150,7 @@ class Training:
             torch.device(self.accelerator)
         ):
             chosen["compile"] = dict.fromkeys(chosen["compile"], False)
+        chosen["cuda_graph"] = asked is not False and hardware.can_replay(self.job.config, chosen)
 
     def _example(self) -> Batch:
         first = next(self.data.training_passes(range(1), rank=0)).share(0, 1)

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
+from coinbet.tasks.replay import ReplayedLoss
+
 Batch = Mapping[str, Tensor]
 
 
@@ -23,6 +25,8 @@ class Task(LightningModule, ABC):
     ) -> None:
         super().__init__()
         self.model, self.build_optimizer, self.schedule = model, build_optimizer, schedule
+        self.uses_cuda_graph = False
+        self._replayed: ReplayedLoss | None = None
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
@@ -46,8 +50,14 @@ class Task(LightningModule, ABC):
         """Texts to keep beside the final weights, by file name."""
         return {}
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         return self.loss(batch)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        if not self.uses_cuda_graph:
+            return self.loss(batch)
+        self._replayed = self._replayed or ReplayedLoss(self.loss, self, batch)
+        return self._replayed(batch)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self.build_optimizer(self.model)
