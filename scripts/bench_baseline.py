@@ -14,15 +14,18 @@ from coinbet.runs.folder import RunFolder
 
 
 class StepTimes(Callback):
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder, self.clock = folder, time.perf_counter()
+    def __init__(self, folder: RunFolder, steps_a_row: int) -> None:
+        self.folder, self.steps_a_row, self.clock = folder, steps_a_row, time.perf_counter()
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        row = {}
+        if trainer.global_step % self.steps_a_row:
+            return
+        row: dict[str, float] = {}
         if module.device.type == "cuda":
             torch.cuda.synchronize()
             row["peak_gpu_bytes"] = torch.cuda.max_memory_allocated()
-        self.folder.append_row({"step_seconds": time.perf_counter() - self.clock, **row})
+        row["step_seconds"] = (time.perf_counter() - self.clock) / self.steps_a_row
+        self.folder.append_row(row)
         self.clock = time.perf_counter()
 
 
@@ -35,6 +38,7 @@ def main() -> None:
     options = parser.parse_args()
     config = config_of(options.overrides)
     data, settings = data_of(config), config["trainer"]
+    timer = StepTimes(RunFolder(options.folder), settings["log_every_n_steps"])
     trainer = Trainer(
         accelerator=settings["accelerator"],
         devices=1,
@@ -47,7 +51,7 @@ def main() -> None:
         logger=False,
         enable_checkpointing=options.whole,
         default_root_dir=options.folder,
-        callbacks=[] if options.whole else [StepTimes(RunFolder(options.folder))],
+        callbacks=[] if options.whole else [timer],
     )
     splits = ["train", "validation"] if options.whole else ["train"]
     module = stock.Stock(stock.model_for(config, data), careful=options.kind == "careful")

@@ -9,17 +9,21 @@ import tempfile
 from pathlib import Path
 
 import torch
-from bench import overheads, throughput
+from bench import overheads, pauses, throughput
 from bench.configs import config_of
 from bench.inputs import Inputs, gather
 from bench_optimizers import describe, print_table
 
-PARTS = ["throughput", "loading", "starting", "loop", "sweep", "scaling"]
+PARTS = ["throughput", "loading", "starting", "loop", "sweep", "scaling", "pauses"]
 
 
-def time_throughput(experiments: list[str], inputs: Inputs, scratch: Path, seconds: float) -> None:
+def time_throughput(options: argparse.Namespace, inputs: Inputs, scratch: Path) -> None:
+    names, count = options.experiments, options.together
+    groups = (names[start : start + count] for start in range(0, len(names), count))
     shown, kept = itertools.tee(
-        throughput.compare(name, inputs, scratch, seconds) for name in experiments
+        row
+        for group in groups
+        for row in throughput.compare(group, inputs, scratch, options.seconds)
     )
     print_table(throughput.HEADER, shown)
     rates = {row[0]: float(row[2].replace(",", "")) for row in kept if "small" not in row[0]}
@@ -38,7 +42,10 @@ def main() -> None:
     parser.add_argument(
         "--data", type=Path, help="holds ptb, lm1b, wikipedia and imagenet-jpegs; default: made up"
     )
-    parser.add_argument("--seconds", type=float, default=10, help="of steps, for each contender")
+    parser.add_argument("--seconds", type=float, default=2, help="of steps, for each contender")
+    parser.add_argument(
+        "--together", type=int, default=1, help="experiments to warm up at once, if memory allows"
+    )
     parser.add_argument("--sweep-steps", type=int, help="default: the experiment's own")
     parser.add_argument("--stock-runs", type=int, default=2, help="to time, of the sweep's 16")
     options = parser.parse_args()
@@ -50,7 +57,7 @@ def main() -> None:
         scratch = Path(folder)
         inputs = gather(options.data, scratch)
         if "throughput" in options.parts:
-            time_throughput(options.experiments, inputs, scratch, options.seconds)
+            time_throughput(options, inputs, scratch)
         tables = {
             "loading": (["loader", "images/s", "× ImageFolder"], throughput.image_loading(inputs)),
             "starting": (["command", "s"], overheads.starting(inputs, scratch)),
@@ -63,6 +70,7 @@ def main() -> None:
                 ["tokenising for", "million words", "s", "peak MB"],
                 overheads.scaling(inputs, scratch),
             ),
+            "pauses": (pauses.HEADER, pauses.between_steps(inputs, scratch)),
         }
         for part, (header, rows) in tables.items():
             if part in options.parts:

@@ -6,14 +6,20 @@ from typing import Any
 from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 
-from coinbet.runs import hardware
 from coinbet.runs.build import construct
-from coinbet.runs.trainer import accelerator_name
+
+
+def composed(overrides: Sequence[str]) -> Any:
+    with initialize_config_module("coinbet.conf", version_base="1.3"):
+        return compose("train", list(overrides))
 
 
 def config_of(overrides: Sequence[str]) -> Any:
-    with initialize_config_module("coinbet.conf", version_base="1.3"):
-        config: Any = OmegaConf.to_container(compose("train", list(overrides)), resolve=True)
+    """With the accelerator and precision that `auto` comes to here."""
+    from coinbet.runs import hardware  # late: `composed` needs no torch
+    from coinbet.runs.trainer import accelerator_name
+
+    config: Any = OmegaConf.to_container(composed(overrides), resolve=True)
     trainer = config["trainer"]
     trainer["accelerator"] = accelerator_name(trainer["accelerator"])
     if trainer["precision"] == "auto":

@@ -14,8 +14,9 @@ import pyarrow.parquet as parquet
 import torch
 
 from bench.configs import config_of, data_of, task_of
+from bench.contenders import POLL_SECONDS, Contender
 from bench.inputs import Inputs
-from bench.processes import BASELINE, SCRIPTS, TRAIN, read_run, time_steps, wall_seconds
+from bench.processes import BASELINE, SCRIPTS, TRAIN, wall_seconds
 from coinbet.data.text_source import TextSource
 from coinbet.optim import registry
 from coinbet.runs.folder import RunFolder
@@ -46,8 +47,12 @@ def starting(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
                 "trainer.log_every_n_steps=1",
                 f"hydra.run.dir={folder}",
             ]
-            timing = time_steps([*TRAIN, *small_run(inputs), *settings], folder, seconds=0)
-        yield [f"a second run's first step done, `{optimizer}`", f"{timing.first_step_seconds:.1f}"]
+            began = time.perf_counter()
+            with Contender([*TRAIN, *small_run(inputs), *settings], folder) as run:
+                while not run.rows():
+                    time.sleep(POLL_SECONDS)
+                seconds = time.perf_counter() - began
+        yield [f"a second run's first step done, `{optimizer}`", f"{seconds:.1f}"]
 
 
 def above_bare_loop(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
@@ -63,7 +68,7 @@ def above_bare_loop(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
     process.wait()
     whole, rows = folder.result.stat().st_mtime - began, folder.rows()
     steps = rows[-1]["seconds"] - rows[0]["seconds"]
-    bare = _bare_loop(overrides, read_run(folder.path)["chosen"], skip=rows[0]["step"])
+    bare = _bare_loop(overrides, json.loads(folder.run.read_text())["chosen"], skip=rows[0]["step"])
     yield ["bare loop", f"{bare:.1f}", ""]
     yield ["steps in `train.py`, logging included", f"{steps:.1f}", f"{steps / bare - 1:+.1%}"]
     yield ["with validation, test and saving", f"{whole:.1f}", f"{whole / bare - 1:+.1%}"]
@@ -76,13 +81,14 @@ def _bare_loop(overrides: list[str], chosen: dict, skip: int) -> float:
     task, steps = task_of(config, data), config["trainer"]["max_steps"]
     if chosen["compile"]["loss"]:
         task.compile_loss()
+    task.uses_cuda_graph = chosen["cuda_graph"]
     optimizer = registry.build("adam", task.model, {}, total_steps=steps, compile=None)
     for step, selection in enumerate(data.training_passes(range(steps), rank=0)):
         if step == skip:
             began = time.perf_counter()
-        batch = {name: tensor.to(device) for name, tensor in data.batch(selection).items()}
+        batch = {k: v.to(device, non_blocking=True) for k, v in data.batch(selection).items()}
         with torch.autocast(device, torch.bfloat16, enabled="bf16" in chosen["precision"]):
-            loss = task.loss(batch)
+            loss = task.training_step(batch)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -11,7 +11,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 from torchvision import datasets, models, transforms
 
 from coinbet.data.draws import Selection, mix
@@ -76,11 +76,12 @@ def loader_for(config: Any, data: Any, split: str) -> DataLoader[Any]:
         examples = _Windows(stream.unfold(0, data.seq_len, data.seq_len))
     else:
         examples, collate = _pairs(data, split)
+    # One long epoch: on a small copy of the data, starting workers anew would count against stock.
+    length = config["trainer"]["max_steps"] * data.layout.pass_size
     return DataLoader(
         examples,
         data.layout.pass_size,
-        shuffle=split == "train",
-        drop_last=split == "train",
+        sampler=RandomSampler(examples, num_samples=length) if split == "train" else None,
         num_workers=data.num_workers,
         collate_fn=collate,
         pin_memory=config["trainer"]["accelerator"] == "cuda",

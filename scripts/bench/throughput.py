@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -11,8 +12,9 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.configs import config_of, data_of, task_of
+from bench.contenders import Contender, time_in_turns, warm_up
 from bench.inputs import Inputs
-from bench.processes import BASELINE, TRAIN, Timing, time_steps
+from bench.processes import BASELINE, TRAIN
 from bench.stock import image_folder
 from coinbet.optim import registry
 
@@ -48,37 +50,53 @@ def overrides_for(experiment: str, inputs: Inputs) -> list[str]:
     return [*overrides, f"data.batch_size={batch}", f"trainer.max_steps={steps}"]
 
 
-def compare(experiment: str, inputs: Inputs, scratch: Path, seconds: float) -> list[str]:
-    overrides = overrides_for(experiment, inputs)
-    config = config_of(overrides)
-    batch, flops = config["data"]["batch_size"], _flops_an_example(config)
+def compare(
+    experiments: list[str], inputs: Inputs, scratch: Path, seconds: float
+) -> Iterator[list[str]]:
+    """All the experiments' contenders are in memory at once."""
+    overrides = {experiment: overrides_for(experiment, inputs) for experiment in experiments}
+    configs = {experiment: config_of(overrides[experiment]) for experiment in experiments}
+    flops = {name: _flops_an_example(config) for name, config in configs.items()}
+    trainer = configs[experiments[0]]["trainer"]
+    on_gpu = trainer["accelerator"] != "cpu"
 
-    def run(kind: str) -> Timing:
+    def start(experiment: str, kind: str) -> Contender:
         folder = scratch / f"{experiment}-{kind}"
-        command = [*BASELINE, kind, str(folder), *overrides]
-        if kind == "ours":
-            every_step = ["trainer.log_every_n_steps=1", "trainer.val_check_interval=1000000"]
-            command = [*TRAIN, *overrides, *every_step, "optimizer=adam", f"hydra.run.dir={folder}"]
-        return time_steps(command, folder, seconds)
+        # A row makes a GPU's queue run empty, so there they are as far apart as by default.
+        settings = [*overrides[experiment], f"trainer.log_every_n_steps={10 if on_gpu else 1}"]
+        if kind != "ours":
+            return Contender([*BASELINE, kind, str(folder), *settings], folder)
+        settings += ["trainer.val_check_interval=1000000", "checkpoint.every_n_steps=1000000"]
+        return Contender([*TRAIN, *settings, "optimizer=adam", f"hydra.run.dir={folder}"], folder)
 
-    stock, ours, careful = map(run, ["stock", "ours", "careful"])
-    rate = batch / ours.step_seconds
-    return [
-        experiment,
-        str(batch),
-        f"{rate:,.1f}",
-        f"{stock.step_seconds / ours.step_seconds:.2f}",
-        f"{careful.step_seconds / ours.step_seconds:.2f}",
-        f"{ours.peak_bytes / 1e6:,.0f} / {stock.peak_bytes / 1e6:,.0f}",
-        f"{rate * flops / peak_flops(config):.0%}",
-    ]
+    with ExitStack() as running:
+        fields = {
+            name: [running.enter_context(start(name, k)) for k in ("ours", "stock", "careful")]
+            for name in experiments
+        }
+        warm_up([contender for field in fields.values() for contender in field])
+        peak = peak_flops(trainer) if on_gpu else None
+        for experiment, field in fields.items():
+            time_in_turns(field, seconds)
+            (ours, stock, careful), batch = field, configs[experiment]["data"]["batch_size"]
+            rate = batch / ours.step_seconds
+            yield [
+                experiment,
+                str(batch),
+                f"{rate:,.1f}",
+                f"{stock.step_seconds / ours.step_seconds:.2f}",
+                f"{careful.step_seconds / ours.step_seconds:.2f}",
+                f"{ours.peak_bytes / 1e6:,.0f} / {stock.peak_bytes / 1e6:,.0f}",
+                f"{rate * flops[experiment] / peak:.1%} of {peak / 1e12:.0f} TFLOP/s"
+                if peak
+                else "",
+            ]
 
 
-def peak_flops(config: dict) -> float:
+def peak_flops(trainer: dict) -> float:
     """The best rate of one large matrix product, which no model can beat."""
-    device = config["trainer"]["accelerator"]
-    dtype = torch.bfloat16 if "bf16" in config["trainer"]["precision"] else torch.float32
-    size = 2048 if device == "cpu" else 8192
+    device, size = trainer["accelerator"], 8192
+    dtype = torch.bfloat16 if "bf16" in trainer["precision"] else torch.float32
     matrix = torch.randn(size, size, device=device, dtype=dtype)
     return 2 * size**3 / min(seconds_of(lambda: matrix @ matrix, device) for _ in range(10))
 
@@ -100,7 +118,7 @@ def optimizer_costs(experiment: str, inputs: Inputs, samples_a_second: float) ->
     return [
         experiment,
         str(batch),
-        f"{step:.2f}",
+        f"{step:.3g}",
         *(f"{(own - adam) / step:+.1%}" for own in bettors),
     ]
 

@@ -1,0 +1,71 @@
+"""One method under one set of conditions, and the runs that it still lacks."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from coinbet.reports.analysis import Series, settings_of
+from coinbet.reports.variants import as_text
+
+SEEDS = (0, 1, 2)
+_HALF_DECADE = 0.5
+
+Wanted = tuple[float, int]
+"""A scale and a seed."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    experiment: str
+    optimizer: str
+    schedule: str = "constant"
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    grid: Sequence[float] = (0,)
+    """The scales that are always run, as powers of ten."""
+    centre: "Arm | None" = None
+    """If given, the grid counts from that arm's best scale, once that is settled."""
+    tuned: bool = False
+    """Whether to go on by half decades until the best setting has a worse one on either side."""
+    repeated: Sequence[str] = ()
+    """The settings that get all seeds: `untuned`, `best` or both."""
+    highest: float = 6
+    """No power above this is run."""
+
+    def series(self, runs: pd.DataFrame) -> Series:
+        variant = " ".join(f"{key}={as_text(self.changes[key])}" for key in sorted(self.changes))
+        names = [self.experiment, self.optimizer, self.schedule, variant]
+        own = (
+            runs[["experiment", "optimizer", "schedule", "declared_variant"]].eq(names).all(axis=1)
+        )
+        return Series(*names[1:], settings_of(runs[own & runs["counted"]]))  # type: ignore[call-arg]
+
+    def lacking(self, runs: pd.DataFrame) -> list[Wanted]:
+        """What can be run now. Each stage needs the results of the one before."""
+        series = self.series(runs)
+        done = {(s.scale, seed) for s in series.settings for seed in s.runs["seed"]}
+
+        def undone(powers: Sequence[float], seeds: Sequence[int] = SEEDS[:1]) -> list[Wanted]:
+            scales = (float(f"{10**power:.3g}") for power in powers if power <= self.highest)
+            return [(s, seed) for s in scales for seed in seeds if (s, seed) not in done]
+
+        origin = 0.0
+        if self.centre:
+            if self.centre.lacking(runs) or not (best := self.centre.series(runs).best):
+                return []
+            origin = _power(best.scale)
+        first = undone([origin + power for power in self.grid])
+        first += undone([0], SEEDS) if "untuned" in self.repeated else []
+        if first or not series.best:
+            return list(dict.fromkeys(first))
+        power = _power(series.best.scale)
+        around = undone([power - _HALF_DECADE, power + _HALF_DECADE]) if self.tuned else []
+        if around or "best" not in self.repeated:
+            return around
+        return [(series.best.scale, n) for n in SEEDS if (series.best.scale, n) not in done]
+
+
+def _power(scale: float) -> float:
+    return round(math.log10(scale) / _HALF_DECADE) * _HALF_DECADE

@@ -1,0 +1,144 @@
+"""Every arm of the study, by part."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from bench.configs import composed
+
+from study.arms import Arm
+
+PTB, CIFAR = "transformer_ptb_small", "resnet_cifar10_small"
+LM1B, BERT = "transformer_lm1b_small", "bert_small"
+SMALL = (PTB, CIFAR, LM1B, BERT)
+STRETCHED = (CIFAR, LM1B)  # Penn Treebank is too small for a longer run
+FULL = "transformer_ptb"
+KINGMA_AND_BA = ("logistic_mnist", "logistic_imdb", "convnet_cifar10")
+SCHEDULE = "warmup_cosine"
+# The schedules that their authors advise.
+PEERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "prodigy": (SCHEDULE, {"schedule.warmup": 0}),
+    "schedule_free": ("constant", {}),
+    "mechanic": (SCHEDULE, {}),
+}
+TWEAKS: dict[str, dict[str, Any]] = {
+    "no early limit": {"optimizer.eta": 1},
+    "offsets averaged": {"optimizer.average": True},
+    "inner learner ONS": {"optimizer.inner": "ons"},
+    "weights averaged": {"average_weights": True},
+}
+
+_ALPHA_2 = math.log10(50)
+_GRIDS = {
+    "recursive": range(-5, 3),
+    "cocob": [*range(-5, 2), _ALPHA_2],
+    "adam": range(-4, 3),
+    "adagrad": range(-4, 3),
+    "adamw": range(-4, 3),
+    "muon": range(-1, 2),
+}
+CLASSIC = ("recursive", "cocob", "adam", "adagrad")
+_SCHEDULED = ("adamw", "muon")
+
+
+def swept(experiment: str, optimizer: str) -> Arm:
+    return Arm(
+        experiment,
+        optimizer,
+        SCHEDULE if optimizer in _SCHEDULED else "constant",
+        grid=_GRIDS[optimizer],
+        tuned=True,
+        repeated=("untuned", "best"),
+        highest=_ALPHA_2 if optimizer == "cocob" else Arm.highest,
+    )
+
+
+def untuned(experiment: str, optimizer: str, changes: dict[str, Any] | None = None) -> Arm:
+    schedule, advised = PEERS.get(optimizer, ("constant", {}))
+    return Arm(experiment, optimizer, schedule, advised | (changes or {}), repeated=("untuned",))
+
+
+def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
+    """Tuned again under other conditions, starting from the plain experiment's best."""
+    plain = swept(experiment, optimizer)
+    return replace(plain, changes=changes, centre=plain, grid=(-0.5, 0, 0.5), repeated=())
+
+
+def steps_times(factor: float, experiment: str) -> dict[str, int]:
+    return {"trainer.max_steps": round(factor * config(experiment).trainer.max_steps)}
+
+
+def batch_times(factor: int, experiment: str) -> dict[str, int]:
+    return {"data.batch_size": factor * config(experiment).data.batch_size}
+
+
+@cache
+def config(experiment: str) -> Any:
+    return composed([f"experiment={experiment}"])
+
+
+def longer(experiment: str, factor: int) -> tuple[Arm, Arm]:
+    """Recursive over its wealth, and Adam."""
+    if factor == 1:
+        return swept(experiment, "recursive"), swept(experiment, "adam")
+    steps = steps_times(factor, experiment)
+    recursive, adam = (
+        Arm(experiment, "recursive", changes=steps),
+        retuned(experiment, "adam", steps),
+    )
+    if factor == 4:
+        return replace(recursive, grid=range(-5, 2)), adam
+    return replace(recursive, grid=(-4, -2, 0)), replace(adam, grid=(-1, -0.5), tuned=False)
+
+
+def tweaked(experiment: str, tweak: str) -> Arm:
+    return replace(untuned(experiment, "recursive", TWEAKS[tweak]), grid=(-1, 0, 1))
+
+
+def averaged_adam(experiment: str) -> Arm:
+    return replace(retuned(experiment, "adam", TWEAKS["weights averaged"]), repeated=("best",))
+
+
+def wager_over_wealth(experiment: str) -> Arm:
+    return replace(untuned(experiment, "wager"), grid=range(-3, 4))
+
+
+def held_out_conditions(experiment: str) -> dict[str, dict[str, int]]:
+    return {"4× the steps": steps_times(4, experiment), "4× the batch": batch_times(4, experiment)}
+
+
+def full_size() -> Iterator[Arm]:
+    grids = {"recursive": range(-3, 1), "cocob": (-1, 0), "adam": (-1, -0.5, 0), "adagrad": (-1, 0)}
+    for optimizer, grid in (grids | {"adamw": (-0.5, 0)}).items():
+        yield replace(swept(FULL, optimizer), grid=grid, tuned=False, repeated=())
+    yield Arm(FULL, "wager")
+
+
+def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
+    return replace(swept(experiment, optimizer), grid=range(-2, 2))
+
+
+def parts() -> dict[str, list[Arm]]:
+    conditions = [(e, c) for e in STRETCHED for c in held_out_conditions(e).values()]
+    return {
+        "claims": [swept(e, optimizer) for e in SMALL for optimizer in (*CLASSIC, "adamw")],
+        "length": [arm for e in STRETCHED for factor in (4, 16) for arm in longer(e, factor)],
+        "tweaks": [
+            *(tweaked(e, tweak) for e in (PTB, CIFAR) for tweak in TWEAKS),
+            *(averaged_adam(e) for e in (PTB, CIFAR)),
+        ],
+        "convex": [kingma_and_ba(e, optimizer) for e in KINGMA_AND_BA for optimizer in CLASSIC],
+        "rivals": [
+            *(swept(e, "muon") for e in SMALL),
+            *(untuned(e, peer) for e in SMALL for peer in PEERS),
+            *(retuned(e, name, c) for e, c in conditions for name in ("adam", *_SCHEDULED)),
+        ],
+        "wager": [
+            *(wager_over_wealth(e) for e in SMALL),
+            *(untuned(e, "wager", steps_times(0.5, e)) for e in SMALL),
+            *(untuned(e, "wager", changes) for e, changes in conditions),
+        ],
+        "full": list(full_size()),
+    }
