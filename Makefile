@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: train test test-gpu test-slurm lint format bench
+.PHONY: train test test-gpu test-slurm lint format bench reproduce
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -29,6 +29,9 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+reproduce: $(READY) # make reproduce ARGS=--help
+	$(BIN)/python scripts/reproduce.py $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python scripts/bench_optimizers.py

@@ -13,8 +13,9 @@ from bench import overheads, pauses, throughput
 from bench.configs import config_of
 from bench.inputs import Inputs, gather
 from bench_optimizers import describe, print_table
+from study.plan import SMALL
 
-PARTS = ["throughput", "loading", "starting", "loop", "sweep", "scaling", "pauses"]
+PARTS = ["throughput", "optimizers", "loading", "starting", "loop", "sweep", "scaling", "pauses"]
 
 
 def time_throughput(options: argparse.Namespace, inputs: Inputs, scratch: Path) -> None:
@@ -39,6 +40,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     known = list(throughput.CPU_BATCH)
     parser.add_argument("--experiments", nargs="+", choices=known, default=known)
+    parser.add_argument("--small", nargs="+", choices=SMALL, default=SMALL, help="for optimizers")
     parser.add_argument(
         "--data", type=Path, help="holds ptb, lm1b, wikipedia and imagenet-jpegs; default: made up"
     )
@@ -59,6 +61,17 @@ def main() -> None:
         if "throughput" in options.parts:
             time_throughput(options, inputs, scratch)
         tables = {
+            "optimizers": (
+                [
+                    "experiment",
+                    "Adam, ms",
+                    *(f"× with {name}" for name in throughput.OPTIMIZERS[1:]),
+                ],
+                (
+                    throughput.by_optimizer(e, inputs, scratch, options.seconds)
+                    for e in options.small
+                ),
+            ),
             "loading": (["loader", "images/s", "× ImageFolder"], throughput.image_loading(inputs)),
             "starting": (["command", "s"], overheads.starting(inputs, scratch)),
             "loop": (["what", "s", "above bare"], overheads.above_bare_loop(inputs, scratch)),

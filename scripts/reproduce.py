@@ -6,10 +6,13 @@ A run that is in the tables is never run again, so give --tables a new folder to
 import argparse
 from pathlib import Path
 
-from study import plan
+from study import pages, plan
 from study.running import Study
 
-REPO = Path(__file__).parents[1]
+from coinbet.reports.tables import load
+
+REPO = Path(__file__).resolve().parents[1]
+RESULTS = REPO / "docs/results"
 
 
 def main() -> None:
@@ -17,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("overrides", nargs="*", help="for every sweep, such as sweep.jobs_per_gpu=8")
-    add("--tables", type=Path, default=REPO / "docs/results", help="default: docs/results")
+    add("--tables", type=Path, default=RESULTS, help="default: docs/results")
     add("--work", type=Path, default=Path("multirun/study"), help="default: %(default)s")
     add("--data", type=Path, help="holds ptb, lm1b, wikipedia, cifar10, mnist, imdb; default: hub")
     add("--parts", nargs="*", choices=parts, default=list(parts), help="none: train nothing")
@@ -36,8 +39,15 @@ def main() -> None:
     study = Study(options.tables, options.work, options.data, options.overrides)
     if options.list:
         print(*study.lacking(arms), sep="\n")
-    else:
-        study.complete(arms)
+        return
+    study.complete(arms)
+    tables = load([options.tables])
+    if options.tables.resolve() == RESULTS:
+        shown = [REPO / "README.md", *RESULTS.glob("*.md")]
+    else:  # the prose was written about the kept runs, so other runs get the tables alone
+        shown = [options.tables / "tables.md"]
+        shown[0].write_text(pages.BARE_PAGE)
+    pages.rebuild(tables, options.tables, shown)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class Inputs:
             "lm1b": self.lm1b,
             "bert": self.wikipedia,
             "imagenet": self.photos,
+            "cifar10": self.photos,
         }
         return next(path for name, path in names.items() if name in experiment)
 

@@ -28,6 +28,7 @@ CPU_BATCH = {
     "transformer_ptb_small": None,
     "resnet50_imagenet": 32,
 }
+OPTIMIZERS = ("adam", "recursive", "cocob", "wager", "muon", "prodigy", "schedule_free", "mechanic")
 HEADER = [
     "experiment",
     "batch",
@@ -62,12 +63,10 @@ def compare(
 
     def start(experiment: str, kind: str) -> Contender:
         folder = scratch / f"{experiment}-{kind}"
-        # A row makes a GPU's queue run empty, so there they are as far apart as by default.
-        settings = [*overrides[experiment], f"trainer.log_every_n_steps={10 if on_gpu else 1}"]
+        settings = [*overrides[experiment], _rows_apart(trainer)]
         if kind != "ours":
             return Contender([*BASELINE, kind, str(folder), *settings], folder)
-        settings += ["trainer.val_check_interval=1000000", "checkpoint.every_n_steps=1000000"]
-        return Contender([*TRAIN, *settings, "optimizer=adam", f"hydra.run.dir={folder}"], folder)
+        return _ours([*settings, "optimizer=adam"], folder)
 
     with ExitStack() as running:
         fields = {
@@ -91,6 +90,33 @@ def compare(
                 if peak
                 else "",
             ]
+
+
+def by_optimizer(experiment: str, inputs: Inputs, scratch: Path, seconds: float) -> list[str]:
+    """A whole step of the experiment as it stands, with each of `OPTIMIZERS`."""
+    overrides = [f"experiment={experiment}", f"data.path='{inputs.path_for(experiment)}'"]
+    overrides.append(_rows_apart(config_of(overrides)["trainer"]))
+    with ExitStack() as running:
+        field = [
+            running.enter_context(
+                _ours([*overrides, f"optimizer={name}"], scratch / f"{experiment}-{name}")
+            )
+            for name in OPTIMIZERS
+        ]
+        warm_up(field)
+        time_in_turns(field, seconds)
+    adam, *others = (contender.step_seconds for contender in field)
+    return [experiment, f"{1e3 * adam:.3g}", *(f"{own / adam:.2f}" for own in others)]
+
+
+def _rows_apart(trainer: dict) -> str:
+    """A row makes a GPU's queue run empty, so there they are as far apart as by default."""
+    return f"trainer.log_every_n_steps={1 if trainer['accelerator'] == 'cpu' else 10}"
+
+
+def _ours(overrides: list[str], folder: Path) -> Contender:
+    no_pauses = ["trainer.val_check_interval=1000000", "checkpoint.every_n_steps=1000000"]
+    return Contender([*TRAIN, *overrides, *no_pauses, f"hydra.run.dir={folder}"], folder)
 
 
 def peak_flops(trainer: dict) -> float:

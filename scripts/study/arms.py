@@ -34,13 +34,14 @@ class Arm:
     highest: float = 6
     """No power above this is run."""
 
-    def series(self, runs: pd.DataFrame) -> Series:
+    def runs_in(self, runs: pd.DataFrame) -> pd.DataFrame:
         variant = " ".join(f"{key}={as_text(self.changes[key])}" for key in sorted(self.changes))
-        names = [self.experiment, self.optimizer, self.schedule, variant]
-        own = (
-            runs[["experiment", "optimizer", "schedule", "declared_variant"]].eq(names).all(axis=1)
-        )
-        return Series(*names[1:], settings_of(runs[own & runs["counted"]]))  # type: ignore[call-arg]
+        names = runs[["experiment", "optimizer", "schedule", "declared_variant"]]
+        own = names.eq([self.experiment, self.optimizer, self.schedule, variant]).all(axis=1)
+        return runs[own & runs["counted"]]
+
+    def series(self, runs: pd.DataFrame) -> Series:
+        return Series(self.optimizer, self.schedule, "", settings_of(self.runs_in(runs)))
 
     def lacking(self, runs: pd.DataFrame) -> list[Wanted]:
         """What can be run now. Each stage needs the results of the one before."""

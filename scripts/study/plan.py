@@ -14,6 +14,7 @@ PTB, CIFAR = "transformer_ptb_small", "resnet_cifar10_small"
 LM1B, BERT = "transformer_lm1b_small", "bert_small"
 SMALL = (PTB, CIFAR, LM1B, BERT)
 STRETCHED = (CIFAR, LM1B)  # Penn Treebank is too small for a longer run
+LENGTHS = (1, 4, 16)
 FULL = "transformer_ptb"
 KINGMA_AND_BA = ("logistic_mnist", "logistic_imdb", "convnet_cifar10")
 SCHEDULE = "warmup_cosine"
@@ -124,7 +125,7 @@ def parts() -> dict[str, list[Arm]]:
     conditions = [(e, c) for e in STRETCHED for c in held_out_conditions(e).values()]
     return {
         "claims": [swept(e, optimizer) for e in SMALL for optimizer in (*CLASSIC, "adamw")],
-        "length": [arm for e in STRETCHED for factor in (4, 16) for arm in longer(e, factor)],
+        "length": [arm for e in STRETCHED for factor in LENGTHS[1:] for arm in longer(e, factor)],
         "tweaks": [
             *(tweaked(e, tweak) for e in (PTB, CIFAR) for tweak in TWEAKS),
             *(averaged_adam(e) for e in (PTB, CIFAR)),

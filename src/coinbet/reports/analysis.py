@@ -74,8 +74,8 @@ class Series:
     @property
     def best(self) -> Setting | None:
         # Of equally good settings, the one that needs the least tuning.
-        best = min(self.settings, key=lambda s: (s.loss, abs(math.log(s.scale or 1e-300))))
-        return best if best.loss < math.inf else None
+        finished = (setting for setting in self.settings if setting.loss < math.inf)
+        return min(finished, key=lambda s: (s.loss, abs(math.log(s.scale or 1e-300))), default=None)
 
     def at_edge(self, setting: Setting) -> bool:
         return setting in (self.settings[0], self.settings[-1])

@@ -1,0 +1,56 @@
+"""The results pages' figures, drawn by the report's code from chosen arms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from coinbet.reports.analysis import comparisons
+from coinbet.reports.document import Axis, Line, Panel
+from coinbet.reports.panels import SPARE_COLORS, panels
+from coinbet.reports.tables import Tables
+from study import plan
+from study.arms import Arm
+
+
+def all_figures(tables: Tables) -> Iterator[tuple[str, Panel]]:
+    for experiment in (*plan.SMALL, plan.FULL):
+        arms = [plan.swept(experiment, name) for name in (*plan.CLASSIC, "adamw")]
+        shown = ["steps"] if experiment == plan.FULL else ["robustness"]
+        yield from _from_report(tables, arms, experiment, shown)
+    for experiment in plan.SMALL:
+        arms = [plan.swept(experiment, name) for name in ("adam", "adamw", "muon")]
+        arms.append(plan.wager_over_wealth(experiment))
+        yield from _from_report(tables, arms, f"{experiment}-wager", ["robustness"])
+    for experiment in plan.KINGMA_AND_BA:
+        arms = [plan.swept(experiment, name) for name in plan.CLASSIC]
+        metric = "train_loss" if "convnet" in experiment else "val_loss"
+        yield from _from_report(tables, arms, experiment, ["robustness"], metric)
+    for experiment in plan.STRETCHED:
+        yield f"{experiment}-length", _by_length(tables, experiment)
+
+
+def _from_report(
+    tables: Tables, arms: Sequence[Arm], name: str, shown: list[str], metric: str = "val_loss"
+) -> Iterator[tuple[str, Panel]]:
+    runs = pd.concat([arm.runs_in(tables.runs) for arm in arms])
+    for comparison in comparisons(replace(tables, runs=runs)):
+        for panel in panels(comparison, metric, margin=0):
+            if panel.name in shown:
+                mark = panel.reference and replace(panel.reference, label="best constant-rate Adam")
+                y = replace(panel.y, label=f"{panel.y.label}, {arms[0].experiment}")
+                yield f"{name}-{panel.name}", replace(panel, y=y, reference=mark)
+
+
+def _by_length(tables: Tables, experiment: str) -> Panel:
+    lines = []
+    for factor, color in zip(plan.LENGTHS, SPARE_COLORS, strict=False):
+        recursive, adam = (arm.series(tables.runs) for arm in plan.longer(experiment, factor))
+        kept = [s for s in recursive.settings if s.scale <= 10 and not s.diverged]
+        if kept and adam.best:
+            x, y = [s.scale for s in kept], [s.loss for s in kept]
+            lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
+            level = [adam.best.loss] * 2
+            lines.append(replace(lines[-1], x=[1e-5, 10], y=level, marker="", dashed="best Adam"))
+    axes = Axis("initial wealth", log=True), Axis(f"validation loss, {experiment}")
+    return Panel("length", "Wealth and the length of the run", "", *axes, lines)

@@ -1,0 +1,162 @@
+"""The tables and verdicts on the tutorials' claims. The rules are stated on the results page."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from coinbet.reports.analysis import NAMES, Series, Setting
+from study import plan
+from study.estimates import NOT_RUN, Estimate, score
+
+Rows = Iterator[Sequence[str]]
+"""The header comes first."""
+
+TITLES = dict(zip(plan.SMALL, ["Penn Treebank", "CIFAR-10", "LM1B", "BERT"], strict=True))
+COMPETITIVE = 0.05  # nats: about 5% of a perplexity
+DECADES_DOWN = 3
+
+
+def swept(runs: pd.DataFrame, experiment: str, optimizer: str) -> Series:
+    return plan.swept(experiment, optimizer).series(runs)
+
+
+def at(series: Series, scale: float) -> Setting | None:
+    return next((s for s in series.settings if math.isclose(s.scale, scale)), None)
+
+
+def knob(setting: Setting | None) -> str:
+    if setting is None:
+        return ""
+    name, value = setting.runs[["knob_name", "knob"]].iloc[0]
+    return f"alpha {1 / value:.3g}" if name == "1/alpha" else f"{name.split('_')[-1]} {value:.2g}"
+
+
+def verdicts(runs: pd.DataFrame) -> Rows:
+    yield ["claim", *TITLES.values()]
+    columns = [dict(_verdicts(runs, experiment)) for experiment in plan.SMALL]
+    for claim in columns[0]:
+        yield [claim, *(column[claim] for column in columns)]
+
+
+def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
+    series = {name: swept(runs, experiment, name) for name in (*plan.CLASSIC, "adamw")}
+    best = {name: Estimate.of(own.best) for name, own in series.items()}
+    recursive = series["recursive"]
+
+    def lowest(*names: str) -> Estimate:
+        return min((best[name] for name in names), key=lambda estimate: estimate.value)
+
+    yield "C1 competitive", (best["recursive"] - lowest("adam", "adagrad")).judged(COMPETITIVE)
+    own, theirs = _rise(recursive), min(_rise(series["adam"]), _rise(series["adagrad"]))
+    # The small settings have one seed, so the best one's deviation stands in for theirs.
+    flatter = Estimate(own, best["recursive"].error * math.sqrt(3)).below(theirs / 2)
+    yield "C2 flat in small wealth", f"**{flatter}**: {own:+.2f} against {theirs:+.2f}"
+    harm = best["recursive"] - Estimate.of(at(recursive, 100))
+    yield "C3 much wealth harms", harm.judged(-COMPETITIVE)
+    smaller = min((s for s in recursive.settings if s.scale < 1), key=_loss, default=None)
+    gain = Estimate.of(smaller) - Estimate.of(recursive.untuned)
+    yield "C3 less than 1 is better", "" if experiment == plan.CIFAR else gain.judged(0)
+    yield "C4 a schedule beats all", (best["adamw"] - lowest(*plan.CLASSIC)).judged(0)
+
+
+def _loss(setting: Setting) -> float:
+    return setting.loss
+
+
+def _rise(series: Series) -> float:
+    """How much worse the loss is with a knob `DECADES_DOWN` below its best."""
+    if not series.best:
+        return math.nan
+    powers, losses = zip(*((math.log10(s.scale), s.loss) for s in series.settings), strict=True)
+    lower = math.log10(series.best.scale) - DECADES_DOWN
+    return float(np.interp(lower, powers, losses, left=math.nan)) - series.best.loss
+
+
+def settings(runs: pd.DataFrame, experiments: Sequence[str], optimizers: Sequence[str]) -> Rows:
+    yield ["", "", "untuned", "best", "at", "its lowest", "its test", "its training", "runs"]
+    for experiment in experiments:
+        for number, optimizer in enumerate(optimizers):
+            series = swept(runs, experiment, optimizer)
+            best = series.best
+            yield [
+                "" if number else TITLES.get(experiment, f"`{experiment}`"),
+                series.name.replace("warmup_cosine", "scheduled"),
+                score(series.untuned),
+                score(best),
+                knob(best),
+                *(score(best, f"{kind}_loss") for kind in ("lowest_val", "test", "train")),
+                str(sum(len(setting.runs) for setting in series.settings)),
+            ]
+
+
+def by_length(runs: pd.DataFrame) -> Rows:
+    wealths = (1, 1e-2, 1e-4)
+    yield ["", "steps", "best Adam", *(f"wealth {w:g}" for w in wealths), "0.0001 less 1"]
+    for experiment in plan.STRETCHED:
+        for factor in plan.LENGTHS:
+            recursive, adam = (arm.series(runs) for arm in plan.longer(experiment, factor))
+            shown = [adam.best, *(at(recursive, wealth) for wealth in wealths)]
+            rise = Estimate.of(shown[-1]).value - Estimate.of(shown[1]).value
+            yield [
+                TITLES[experiment] if factor == 1 else "",
+                f"{plan.steps_times(factor, experiment)['trainer.max_steps']:,}",
+                *map(_final_and_lowest, shown),
+                "" if math.isnan(rise) else f"{rise:+.3f}",
+            ]
+
+
+def _final_and_lowest(setting: Setting | None) -> str:
+    if setting is None or setting.diverged:
+        return score(setting)
+    return f"{setting.loss:.3f} ({setting.values('lowest_val_loss').mean():.3f})"
+
+
+def tweaks(runs: pd.DataFrame) -> Rows:
+    experiments = plan.PTB, plan.CIFAR
+    yield ["", *(f"{TITLES[e]}, {kind}" for e in experiments for kind in ("untuned", "best"))]
+    arms = {
+        "Recursive": [plan.swept(e, "recursive") for e in experiments],
+        **{f"… {name}": [plan.tweaked(e, name) for e in experiments] for name in plan.TWEAKS},
+        "Adam": [plan.swept(e, "adam") for e in experiments],
+        "… with weights averaged": [plan.averaged_adam(e) for e in experiments],
+    }
+    for name, pair in arms.items():
+        cells = [name]
+        for series in (arm.series(runs) for arm in pair):
+            untuned = score(series.untuned).replace(NOT_RUN, "")
+            cells += [untuned, f"{score(series.best)} at {knob(series.best)}"]
+        yield cells
+
+
+def full_size(runs: pd.DataFrame) -> Rows:
+    yield ["optimizer", "setting", "lowest", "final", "final, test"]
+    for arm in plan.full_size():
+        for setting in arm.series(runs).settings:
+            name = NAMES[arm.optimizer] + ("" if arm.schedule == "constant" else ", scheduled")
+            losses = (score(setting, f"{kind}_loss") for kind in ("lowest_val", "val", "test"))
+            yield [name, knob(setting), *losses]
+
+
+def kingma_and_ba(runs: pd.DataFrame) -> Rows:
+    yield ["claim", "verdict"]
+    for experiment, optimizer, text in (
+        ("logistic_imdb", "adagrad", "AdaGrad does well on IMDB"),
+        ("logistic_imdb", "adam", "Adam does well on IMDB"),
+        ("logistic_mnist", "adam", "Adam does well on MNIST"),
+    ):
+        best = {name: Estimate.of(swept(runs, experiment, name).best) for name in plan.CLASSIC}
+        own = best.pop(optimizer)
+        rival = min(best.values(), key=lambda estimate: estimate.value)
+        yield [f"C8 {text}", (own - rival).judged(0.05 * rival.value)]
+
+    def deepest(optimizer: str) -> Estimate:
+        settings = swept(runs, "convnet_cifar10", optimizer).settings
+        found = (Estimate.of(setting, "train_loss") for setting in settings)
+        return min(found, key=lambda estimate: estimate.value, default=Estimate.of(None))
+
+    adam, adagrad = deepest("adam"), deepest("adagrad")
+    verdict = (adam - adagrad).below(-0.2 * adagrad.value)
+    figures = f"{adam.value:.3f} against {adagrad.value:.3f}"
+    yield ["C9 Adam's training loss falls much further", f"**{verdict}**: {figures}"]

@@ -1,0 +1,81 @@
+"""The tables that hold Wager against tuned optimizers and against other untuned ones."""
+
+import math
+
+import pandas as pd
+
+from coinbet.reports.analysis import NAMES, Setting
+from study import plan
+from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, score
+from study.tutorial_tables import TITLES, Rows, knob, swept
+
+_NEAR_MUON = 0.02
+_FLAT = 0.03
+_TUNED = {
+    "adam": "Adam",
+    "adagrad": "AdaGrad",
+    "adamw": "AdamW with a schedule",
+    "muon": "Muon with a schedule",
+}
+
+
+def _default(runs: pd.DataFrame, experiment: str, optimizer: str, **changes: int) -> Setting | None:
+    return plan.untuned(experiment, optimizer, changes).series(runs).untuned
+
+
+def _in_half(runs: pd.DataFrame, experiment: str) -> Setting | None:
+    return _default(runs, experiment, "wager", **plan.steps_times(0.5, experiment))
+
+
+def headline(runs: pd.DataFrame) -> Rows:
+    yield ["", *TITLES.values()]
+    for name, title in _TUNED.items():
+        yield [f"{title}, tuned", *(score(swept(runs, e, name).best) for e in plan.SMALL)]
+    for name in ("recursive", "cocob", *plan.PEERS, "wager"):
+        title = NAMES.get(name) or name.replace("_", "-").title()
+        yield [f"{title}, untuned", *(score(_default(runs, e, name)) for e in plan.SMALL)]
+    yield ["Wager, untuned, half the steps", *(score(_in_half(runs, e)) for e in plan.SMALL)]
+
+
+def targets(runs: pd.DataFrame) -> Rows:
+    yield ["Wager", *TITLES.values()]
+    columns = [_targets(runs, experiment) for experiment in plan.SMALL]
+    for target in columns[0]:
+        yield [target, *(column[target] for column in columns)]
+
+
+def _targets(runs: pd.DataFrame, experiment: str) -> dict[str, str]:
+    full = Estimate.of(_default(runs, experiment, "wager"))
+    half = Estimate.of(_in_half(runs, experiment))
+    best = {name: Estimate.of(swept(runs, experiment, name).best) for name in _TUNED}
+    peers = (Estimate.of(_default(runs, experiment, name)) for name in plan.PEERS)
+    peer = min(peers, key=lambda estimate: estimate.value)
+    losses = [
+        setting.runs.loc[setting.runs["seed"] == 0, "val_loss"].fillna(math.inf).item()
+        for setting in plan.wager_over_wealth(experiment).series(runs).settings
+    ]
+    flat = NOT_RUN
+    if len(losses) == len(plan.wager_over_wealth(experiment).grid):
+        moves = max(losses) - min(losses)
+        flat = f"**{HOLDS if moves < _FLAT else FAILS}**: {moves:.3f}"
+    return {
+        "in half the steps, reaches tuned Adam": (half - best["adam"]).judged(0),
+        "beats tuned AdamW with a schedule": (full - best["adamw"]).judged(0),
+        f"is within {_NEAR_MUON} of tuned Muon": (full - best["muon"]).judged(_NEAR_MUON),
+        "beats the best untuned peer": (full - peer).judged(0),
+        f"moves by under {_FLAT} over six decades of wealth": flat,
+        "in half the steps, reaches tuned AdamW with a schedule": (half - best["adamw"]).judged(0),
+    }
+
+
+def other_conditions(runs: pd.DataFrame) -> Rows:
+    rivals = ("adam", "adamw", "muon")
+    yield ["", "Wager, untuned", *(f"{_TUNED[name]}, tuned again" for name in rivals)]
+    for experiment in plan.STRETCHED:
+        for title, changes in plan.held_out_conditions(experiment).items():
+            best = (plan.retuned(experiment, name, changes).series(runs).best for name in rivals)
+            yield [
+                f"{TITLES[experiment]}, {title}",
+                score(_default(runs, experiment, "wager", **changes)),
+                *(f"{score(s)} at {knob(s)}" if s else NOT_RUN for s in best),
+            ]
