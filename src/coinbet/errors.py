@@ -13,6 +13,12 @@ def require_count(key: str, value: object, least: int = 1) -> int:
     return value
 
 
+def require_switch(key: str, value: object) -> bool:
+    if not isinstance(value, bool):  # Hydra reads "no" as text, which Python takes for true
+        raise UserError(f"{key} is true or false, not {value!r}")
+    return value
+
+
 def first_line(error: BaseException) -> str:
     """The gist of a library's message, to quote in ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

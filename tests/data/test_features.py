@@ -1,7 +1,7 @@
 """The data of the logistic experiments: bags of words, and grey pixels."""
 
 import numpy as np
-import pandas as pd
+import pyarrow.parquet
 import pytest
 import torch
 from PIL import Image
@@ -27,7 +27,7 @@ def evaluated(data, split):
 
 
 def write(file, texts, labels):
-    pd.DataFrame({"text": texts, "label": labels}).to_parquet(file)
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts, "label": labels}), file)
     return file
 
 
@@ -85,13 +85,23 @@ def test_dropout_is_unbiased_independent_and_the_same_in_any_share(tmp_path):
         ("abcd", [0, 1, 0, 1], {"column": "label"}, "'label' holds ., not text"),
         ("abcd", [0, 1, 0, 1], {"dropout": 1}, "data.dropout"),
         ("abcd", [1, 1, 1, 1], {}, "at least two classes"),
-        ("abcd", ["x", "y", None, "x"], {}, "no training class: None"),
+        ("abcd", ["x", "y", None, "x"], {}, "row 2 of train has no label"),
+        ("abcd", ["x", "y", "", "x"], {}, "row 2 of train has no label"),
+        ("abcd", [0, 1, float("nan"), 0], {}, "row 2 of train has no label"),
+        ("abcd", [[0], [1], [0, 1], [1]], {}, "one class for each row"),
+        ("", [], {}, "has no rows"),
         (".!? ", [0, 1, 0, 1], {}, "holds no words"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(tmp_path, texts, labels, changes, message):
     with pytest.raises(UserError, match=message):
         bags(write(tmp_path / "a.parquet", list(texts), labels), **changes)
+
+
+def test_a_test_table_with_no_column_of_labels_is_left_alone(tmp_path):
+    samples.reviews().to_parquet(tmp_path / "train.parquet")
+    samples.reviews()[["text"]].to_parquet(tmp_path / "test.parquet")
+    assert bags(tmp_path).description.sizes.keys() == {"train", "validation"}
 
 
 def test_grey_pixels_are_the_image_s_own_levels(tmp_path):

@@ -139,6 +139,20 @@ def test_a_class_called_train_is_a_class(tmp_path):
     assert description.sizes == {"train": 23, "validation": 1}
 
 
+@pytest.mark.parametrize("nested", [("images/{}", "val/{}"), ("{}/train", "{}/Test")])
+def test_held_out_folders_never_become_classes_or_training_data(tmp_path, nested):
+    for folder in (tmp_path / name.format(c) for name in nested for c in ("red", "blue")):
+        folder.mkdir(parents=True)
+        samples.picture("red").save(folder / "0.png")
+    with pytest.raises(UserError, match="looks like part of a split"):
+        prepared(Photos, tmp_path)
+
+
+def test_a_flip_of_no_is_not_taken_for_yes(folders):
+    with pytest.raises(UserError, match=r"data\.flip is true or false"):
+        prepared(Thumbnails, folders, flip="no")
+
+
 def write_table(file, colours, labels, names=None, column="img"):
     datasets = datasets_library()
     images = [samples.picture(colour) for colour in colours]

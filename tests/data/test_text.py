@@ -94,6 +94,8 @@ def test_a_folder_s_files_are_sorted_into_splits_and_litter_is_ignored(tmp_path)
         (["emma.txt", "dracula.txt", "the_great_train_robbery.txt"], "names no split"),
         (["ptb.train.txt", "ptb.char.train.txt"], "two versions"),
         (["train.txt", "train.jsonl"], "two versions"),
+        (["train.txt", "valid.txt", "valid.jsonl"], "two versions of the same validation"),
+        (["emma.txt", "emma.txt.gz"], "unpacked copy"),
         (["train.txt", "train_test.txt"], "more than one split"),
     ],
 )
@@ -192,7 +194,7 @@ def test_a_failed_build_leaves_no_entry():
         ("empty.txt", b"", "is empty"),
         ("blank.txt", b"\n \n", "holds no text"),
         ("short.txt", b"one\ntwo\n", "too short"),
-        ("single.txt", b"one line of more than eight words and nothing else", "too short"),
+        ("single.txt", b"one line of more than eight words and nothing else", "has one record"),
         ("latin.txt", "café\n".encode("latin-1") * 50, "not UTF-8"),
         ("wide.txt", "some words\n".encode("utf-16") * 50, "not UTF-8"),
         ("other.jsonl", b'{"body": "words"}\n', "no column 'text'.*one of: body"),
@@ -253,3 +255,11 @@ def test_reading_local_files_opens_no_connection(tmp_path, monkeypatch, name):
     (tmp_path / name).write_bytes(UNTIDY[name])
     prepared(tmp_path / name)
     assert not attempts
+
+
+@pytest.mark.parametrize(
+    "setting", [{"lowercase": "no"}, {"max_records": 3}, {"max_records": {"valid": 3}}]
+)
+def test_a_setting_that_would_be_misread_is_refused(clean, setting):
+    with pytest.raises(UserError, match=f"data.{next(iter(setting))}"):
+        prepared(clean, **setting)

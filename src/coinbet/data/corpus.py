@@ -19,7 +19,8 @@ from tokenizers import Tokenizer
 from coinbet.data.cache import Entry, cached, digest_files
 from coinbet.data.splits import SPLITS, held_out
 from coinbet.data.text_source import Record, TextSource
-from coinbet.data.vocabulary import Vocabulary
+from coinbet.data.vocabulary import Vocabulary, id_count
+from coinbet.errors import UserError
 from coinbet.progress import progress_bar
 
 END_OF_LINE = "<eos>"
@@ -35,7 +36,7 @@ def tokenised(source: TextSource, vocabulary: Vocabulary, max_holdout: int) -> E
         tokenizer = vocabulary.build(itertools.chain.from_iterable(training))
         tokenizer.save(str(folder / "tokenizer.json"))
         tokenizer.encode_special_tokens = True  # a "[MASK]" in the text is text
-        dtype = "uint16" if tokenizer.get_vocab_size() <= 1 << 16 else "uint32"
+        dtype = "uint16" if id_count(tokenizer) <= 1 << 16 else "uint32"
         write = _write_documents if source.documents else _write_lines
         counts = {}
         for split in splits.names:
@@ -59,6 +60,11 @@ class _Splits:
         self.holds_out = "validation" not in source.parts
         if self.holds_out:
             self.total = sum(1 for _ in with_progress(source.records("train"), "counting", None))
+            if self.total == 1 and not source.documents:
+                raise UserError(
+                    f"{source.location} has one record, so none can be held out for validation; "
+                    "break it into lines, or add a validation file"
+                )
             # A false next sentence comes from another document, so there must be several.
             least = 8 if source.documents else 1
             self.held = set(held_out(self.total, max_holdout, least).tolist())

@@ -14,6 +14,7 @@ from coinbet.data.cache import digest
 from coinbet.data.labels import Labels, number_classes, read_labels, rows_by_split
 from coinbet.data.location import HubSet, datasets_library, file_errors, pick_column
 from coinbet.data.splits import (
+    SPLIT_OF_WORD,
     account_for_left_out,
     extension,
     split_named_by,
@@ -116,6 +117,8 @@ class _Column:
 
     def read(self, row: int) -> bytes:
         image = self.table[row][self.column]
+        if image is None:
+            raise ValueError("it has no image")
         return image["bytes"] or Path(image["path"]).read_bytes()
 
     def name(self, row: int) -> str:
@@ -138,6 +141,8 @@ def _class_folders(root: Path, photos: list[Path]) -> tuple[dict[str, Store], La
     # A folder called "train" with photos directly in it is a class, as in a set of vehicles.
     tops = {parts[0] for _, parts in paths if len(parts) > 2}
     has_splits = any(split_named_by(Path(top)) == "train" for top in tops)
+    if not has_splits:
+        _refuse_misplaced_splits(root, {parts[:-1] for _, parts in paths if len(parts) > 2})
     split_of = cache(lambda top: split_named_by(Path(top)) if has_splits else "train")
     files: dict[str, list[Path]] = {}
     labels: Labels = {}
@@ -155,3 +160,13 @@ def _class_folders(root: Path, photos: list[Path]) -> tuple[dict[str, Store], La
         raise UserError(f"{root} holds no images in class folders, and no parquet files")
     account_for_left_out(left_out, files["train"])
     return {split: _Files(files[split]) for split in files}, labels
+
+
+def _refuse_misplaced_splits(root: Path, nested_folders: set[tuple[str, ...]]) -> None:
+    """Or `red/test/` would be trained on, and `val/red/` beside `images/red/` be a class."""
+    for parts in sorted(nested_folders):
+        if any(SPLIT_OF_WORD.get(part.lower(), "train") != "train" for part in parts):
+            raise UserError(
+                f"{root.joinpath(*parts)} looks like part of a split, but {root} has no training "
+                "folder: expected train/CLASS, val/CLASS and test/CLASS"
+            )

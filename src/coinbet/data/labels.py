@@ -1,6 +1,7 @@
 """Class labels, read from tables and numbered alike in all splits."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,14 @@ def read_labels(
     tables: dict[str, Any], wanted: str | None, location: object
 ) -> tuple[Labels, list[str] | None]:
     """The labels of `datasets` tables, and the class names if the training table declares any."""
-    labels, names = {}, {}
+    labels, names, name = {}, {}, str(wanted or "label").lower()
     for split, table in tables.items():
         source = f"{location} ({split})"
+        if split == "test" and name not in map(str.lower, table.column_names):
+            continue
         column = pick_column("data.label_column", wanted, ["label"], table.column_names, source)
-        labels[split] = table.with_format("arrow")[:][column].to_pylist()
+        cells = table.with_format("arrow")[:][column].to_pylist()
+        labels[split] = [_label(cell, f"column {column!r} of {source}") for cell in cells]
         names[split] = getattr(table.features[column], "names", None)
     for split, own in names.items():  # splits may number their classes differently
         if own:
@@ -31,6 +35,12 @@ def read_labels(
             known = dict(enumerate(names["train"]))
             labels[split] = [known.get(label, label) for label in labels[split]]
     return labels, names["train"]
+
+
+def _label(cell: object, source: str) -> object:
+    if isinstance(cell, list | dict):
+        raise UserError(f"{source} holds {cell!r:.40}: expected one class for each row")
+    return None if cell == "" or (isinstance(cell, float) and math.isnan(cell)) else cell
 
 
 def number_classes(
@@ -49,6 +59,8 @@ def number_classes(
         # Competitions publish test sets without labels: as -1, or in a folder such as "images".
         if split == "test" and len(set(found)) <= 1 and (strangers or not found):
             continue
+        if None in strangers:
+            raise UserError(f"{source}: row {found.index(None)} of {split} has no label")
         if strangers:
             shown = ", ".join(map(repr, itertools.islice(strangers, 3)))
             raise UserError(f"{source}: {split} has labels that are no training class: {shown}")

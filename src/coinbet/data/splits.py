@@ -58,8 +58,11 @@ def files_by_split(path: Path, extensions: Collection[str]) -> dict[str, list[Pa
         raise UserError(f"{path} holds no training data: looked for files ending in {kinds}")
     left_out = [] if found["train"] is found.get(None) else found.get(None, [])
     account_for_left_out(left_out, found["train"])
-    _refuse_rival_versions([file for file in found["train"] if file.parent == path])
-    return {split: found[split] for split in SPLITS if split in found}
+    splits = {split: found[split] for split in SPLITS if split in found}
+    for split, files in splits.items():
+        _refuse_packed_copies(files)
+        _refuse_rival_versions(split, [file for file in files if file.parent == path])
+    return splits
 
 
 def account_for_left_out(left_out: list[Path], training: list[Path]) -> None:
@@ -75,18 +78,26 @@ def account_for_left_out(left_out: list[Path], training: list[Path]) -> None:
     print(f"Left out, as naming no split: {what}", file=sys.stderr)
 
 
-def _refuse_rival_versions(training: list[Path]) -> None:
+def _refuse_packed_copies(files: list[Path]) -> None:
+    """Text that is read twice would also be held out and trained on at once."""
+    plain = set(files)
+    for file in files:
+        if file.suffix.lower() == ".gz" and file.with_suffix("") in plain:
+            raise UserError(f"{file} lies beside its unpacked copy; remove one of the two")
+
+
+def _refuse_rival_versions(split: str, files: list[Path]) -> None:
     """`ptb.char.train.txt` beside `ptb.train.txt` is the same text again, not more of it."""
     kinds: dict[tuple[frozenset[str], str], Path] = {}
-    for file in training:
+    for file in files:
         words = _words(file.name.lower().partition(extension(file))[0])
-        if words & {"train", "training"}:
+        if words & SPLIT_OF_WORD.keys():
             kinds.setdefault((words, extension(file)), file)  # shards count once
     for ((words, _), first), ((more_words, _), second) in itertools.permutations(kinds.items(), 2):
         if words <= more_words:
             raise UserError(
-                f"{first} and {second} look like two versions of the same training data; "
-                "give a folder with one of them, or put both into a folder called train"
+                f"{first} and {second} look like two versions of the same {split} data; "
+                f"give a folder with one of them, or put both into a folder called {split}"
             )
 
 

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyarrow.parquet import read_metadata
+
 from coinbet.data.cache import digest, digest_files
 from coinbet.data.location import HubSet, datasets_library, file_errors, load_file
-from coinbet.data.splits import files_by_split
+from coinbet.data.splits import extension, files_by_split
+from coinbet.errors import UserError
 from coinbet.paths import cache_root
 
 
@@ -34,6 +37,8 @@ def _joined(files: list[Path], cache_folder: str) -> Any:
     tables = []
     for file in files:
         with file_errors(file):
+            if extension(file) == ".parquet" and not read_metadata(file).num_rows:
+                raise UserError(f"{file} has no rows")
             tables.append(load_file(file, cache_dir=cache_folder))
     with file_errors(files[0].parent):
         return datasets_library().concatenate_datasets(tables)

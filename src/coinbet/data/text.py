@@ -10,9 +10,10 @@ from tokenizers import Tokenizer
 from coinbet.data.base import DataModule, Description
 from coinbet.data.corpus import tokenised
 from coinbet.data.location import locate
+from coinbet.data.splits import SPLITS
 from coinbet.data.text_source import TextSource
 from coinbet.data.vocabulary import Vocabulary, id_count
-from coinbet.errors import require_count
+from coinbet.errors import UserError, require_count
 
 
 class TextData(DataModule):
@@ -38,9 +39,14 @@ class TextData(DataModule):
         self.seq_len = require_count("data.seq_len", seq_len, self.shortest_sequence)
         self.max_holdout = require_count("data.max_holdout", max_holdout)
         self.location, self.column = locate(path, name, revision), column
+        limits = max_records or {}
+        if not isinstance(limits, Mapping) or limits.keys() - SPLITS:
+            raise UserError(
+                f"data.max_records takes {', '.join(SPLITS)}, as in data.max_records.train=1000"
+            )
         self.max_records = {
             split: require_count(f"data.max_records.{split}", count)
-            for split, count in dict(max_records or {}).items()
+            for split, count in limits.items()
             if count is not None
         }
         self.vocabulary = Vocabulary(tokenizer, vocab_size, lowercase, self.special_tokens)

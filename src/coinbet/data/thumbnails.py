@@ -15,7 +15,7 @@ from coinbet.data.decoding import Encoded
 from coinbet.data.draws import Selection
 from coinbet.data.image_source import ImageSource
 from coinbet.data.images import ImageData, describe, read_all
-from coinbet.errors import require_count
+from coinbet.errors import require_count, require_switch
 
 
 class Thumbnails(ImageData):
@@ -23,7 +23,8 @@ class Thumbnails(ImageData):
 
     def __init__(self, shift: int = 0, flip: bool = False, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.shift, self.flip = require_count("data.shift", shift, least=0), flip
+        self.shift = require_count("data.shift", shift, least=0)
+        self.flip = require_switch("data.flip", flip)
 
     def prepare(self) -> Description:
         self.entry = decoded("thumbnails", self.find_source(), self.image_size, np.ndarray.tobytes)

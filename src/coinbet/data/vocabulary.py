@@ -9,7 +9,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from coinbet.data.cache import digest_files
 from coinbet.data.location import file_errors, hub_errors, local_or_hub_id
-from coinbet.errors import UserError, require_count
+from coinbet.errors import UserError, require_count, require_switch
 
 _SAMPLE_CHARACTERS = 50_000_000  # learning holds every distinct word; this bounds their number
 _UNKNOWN = "<unk>"
@@ -26,7 +26,7 @@ class Vocabulary:
     def __init__(
         self, source: str, size: int | None, lowercase: bool, special_tokens: Sequence[str]
     ) -> None:
-        self.source, self.lowercase = source, lowercase
+        self.source, self.lowercase = source, require_switch("data.lowercase", lowercase)
         self.special_tokens = list(special_tokens)
         self.learned = source in ("words", "terms", "subwords")
         if self.learned:
