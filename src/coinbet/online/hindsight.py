@@ -1,5 +1,7 @@
 """The best fixed point for losses that are all known."""
 
+import numpy as np
+
 from coinbet.online.domains import Array, Domain
 from coinbet.online.losses import Linear, Losses
 
@@ -14,6 +16,6 @@ def best_point(losses: Losses, domain: Domain) -> Array:
     x = cvxpy.Variable(domain.dimension)
     problem = cvxpy.Problem(cvxpy.Minimize(losses.objective(x)), domain.constraints(x))
     problem.solve(solver=cvxpy.CLARABEL)
-    if problem.status != cvxpy.OPTIMAL or x.value is None:
+    if problem.status != cvxpy.OPTIMAL:
         raise ArithmeticError(f"the solver found no best point: its status is {problem.status}")
-    return domain.project(x.value)  # The solver may stop a rounding error outside K.
+    return domain.project(np.asarray(x.value, float))  # It may lie a rounding error outside K.

@@ -18,8 +18,8 @@ from coinbet.online.studies.base import (
 from coinbet.reports.document import Axis, Document, Line, Panel, Reference, Section, Table
 
 RATE = Axis("learning rate", log=True)
-CEILING = 4  # Times the best loss. Above it a rate is useless, and would flatten the rest.
-TINY = 1e-300  # Keeps ratios and logarithmic axes defined where a target is always 0.
+CEILING = 3  # Times the best loss. Above it a rate is useless, and would flatten the rest.
+TINY = 1e-300  # Keeps ratios defined where a target is always 0.
 
 
 def describe(results: pd.DataFrame, data: Sequence[tables.Table], rates: Array) -> Document:
@@ -93,7 +93,7 @@ def _one_rate_for_all(means: dict[str, pd.DataFrame]) -> tuple[Table, Panel]:
     header = ["baseline", "best rates", "best single rate", "its worst loss / that table's best"]
     caption = "At each rate, the loss as a multiple of the baseline's best, on its worst table."
     ceiling = CEILING * max(min(line.y) for line in lines)
-    y = Axis("worst loss / tuned loss", log=True)
+    y = Axis("worst loss / tuned loss")
     title = "One rate for all tables"
     return Table(title, header, body), Panel("all", title, caption, RATE, y, lines, ceiling=ceiling)
 
@@ -112,7 +112,7 @@ def _one_table(table: tables.Table, rows: pd.DataFrame) -> Section:
                 f"{str(features).capitalize()} features",
                 "The mean and range over the orders of the rows.",
                 RATE,
-                Axis("progressive absolute loss", log=True),
+                Axis("progressive absolute loss"),
                 lines,
                 reference=Reference(f"PiSTOL, untuned: {number(untuned)}", untuned),
                 ceiling=CEILING * max(untuned, *(min(line.y) for line in lines)),

@@ -10,7 +10,7 @@ import pyarrow as pa
 from coinbet.errors import UserError
 from coinbet.online.domains import Array
 from coinbet.online.tables.columns import Column, tidy
-from coinbet.online.tables.table import DataOptions, Table, no_such_column, same_name
+from coinbet.online.tables.table import DataOptions, Table, no_such_column
 
 
 def encode(
@@ -18,11 +18,8 @@ def encode(
 ) -> Table:
     target, *columns = _read(iter(batches), target_name, options)
     rows, notes = _rows_to_keep(target, columns, options.missing)
-    notes += [
-        f"Column {column.name!r} is text, and became {len(column.categories)} columns of 0 and 1."
-        for column in columns
-        if column.categories
-    ]
+    notes += [_text_note(column) for column in columns if column.categories]
+    columns = [column for column in columns if len(column.categories) != 1]
     names = [name for column in columns for name in _feature_names(column)]
     # Column-major, so that each column takes up its memory just as its source gives it back.
     features = np.empty((np.count_nonzero(rows), len(names)), order="F")
@@ -68,7 +65,8 @@ def _read(batches: Iterator[pa.RecordBatch], target: str, options: DataOptions) 
 def _find(key: str, wanted: str, names: list[str]) -> list[int]:
     """The columns of that name; failing that, of that name in another case."""
     exact = [i for i, name in enumerate(names) if name == wanted]
-    if found := exact or [i for i, name in enumerate(names) if same_name(name, wanted)]:
+    alike = [i for i, name in enumerate(names) if name.casefold() == wanted.strip().casefold()]
+    if found := exact or alike:
         return found
     raise no_such_column(key, wanted, names)
 
@@ -102,6 +100,12 @@ def _rows_to_keep(
         else:
             notes.append(f"Column {column.name!r} {where}, which get its mean.")
     return rows, notes
+
+
+def _text_note(column: Column) -> str:
+    if len(column.categories) == 1:
+        return f"Column {column.name!r} has the same label in every row, and is left out."
+    return f"Column {column.name!r} has {len(column.categories)} labels, each now a 0/1 feature."
 
 
 def _feature_names(column: Column) -> list[str]:

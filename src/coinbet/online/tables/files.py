@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shutil
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -14,75 +13,84 @@ import pyarrow.parquet
 from fsspec.utils import infer_compression
 
 from coinbet.errors import UserError
-from coinbet.online.tables.table import DELIMITERS, DataOptions, no_such_column, same_name
+from coinbet.online.tables.table import no_such_column
 
 BATCH_ROWS = 1 << 14
-ROWS_ABOVE_HEADER = 50
+LINES_ABOVE_HEADER = 50
 SUFFIXES = re.compile(r"\.(parquet|pq|(csv|tsv|txt)(\.(gz|bz2|xz|zst|zip))?)$", re.IGNORECASE)
+SEPARATOR = r"[,;\t|]"
+BLANK = ",;\t| \n"  # All that an empty row may hold.
 
 
-def read_batches(path: Path, target: str, options: DataOptions) -> Generator[pa.RecordBatch]:
+def read_batches(path: Path, target: str) -> Generator[pa.RecordBatch]:
     if path.suffix.lower() in (".parquet", ".pq"):
         with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-            yield from file.iter_batches(BATCH_ROWS)
+            # pandas stores the labels of a filtered frame's rows as a column.
+            names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+            yield from file.iter_batches(BATCH_ROWS, columns=names)
         return
-    batches = _text_rows(path, options)
-    if (first := next(batches, None)) is None:
-        return
-    position, names = _find_header(first, target)
-    for batch in itertools.chain([first.slice(position + 1)], batches):
-        yield batch.rename_columns(names)
-
-
-def _text_rows(path: Path, options: DataOptions) -> Iterator[pa.RecordBatch]:
-    """Every row as text, a title's and the header's too."""
-    # Decimal commas outnumber the semicolons between them, and would win the sniffer's vote.
-    semicolons = options.decimal == "comma" and options.delimiter == "auto"
-    # Without extensions DuckDB has no way to the network.
-    settings = {"autoload_known_extensions": False, "autoinstall_known_extensions": False}
-    with tempfile.TemporaryDirectory() as scratch, duckdb.connect(config={**settings}) as database:
-        # DuckDB knows few compressions, wants one kind of line end, and takes names for patterns.
+    with tempfile.TemporaryDirectory() as scratch:
         plain = Path(scratch) / "table"
-        compression = infer_compression(path.name.lower())
-        with (
-            fsspec.filesystem("file").open(
-                str(path), "rt", compression=compression, encoding="utf-8-sig"
-            ) as source,
-            plain.open("w", encoding="utf-8") as copy,
-        ):
-            shutil.copyfileobj(source, copy)
-        rows = database.read_csv(
+        _copy_from_header(path, target, plain)
+        yield from _parse(plain)
+
+
+def _copy_from_header(path: Path, target: str, plain: Path) -> None:
+    """DuckDB knows few compressions, wants one kind of line end, and takes names for patterns."""
+    text = {"mode": "rt", "encoding": "utf-8-sig"}
+    compression = infer_compression(path.name.lower())
+    with fsspec.filesystem("file").open(str(path), compression=compression, **text) as source:
+        top = list(itertools.islice(source, LINES_ABOVE_HEADER + 1))
+        start = _find_header(top, target)
+        with plain.open("w", encoding="utf-8") as copy:
+            lines = itertools.chain(top[start:], source)
+            copy.writelines(line for line in lines if line.lstrip(BLANK))
+
+
+def _find_header(lines: list[str], target: str) -> int:
+    """The first line with the target among its cells. A title's commas would mislead a sniffer."""
+    cells = [
+        [text for cell in re.split(SEPARATOR, line) if (text := cell.strip().strip('"'))]
+        for line in lines
+    ]
+    words = [sum(bool(re.search(r"(?<![\d.])[^\W\d]", cell)) for cell in row) for row in cells]
+    if not any(cells):
+        raise UserError("it has no rows")
+    if not any(words):
+        raise UserError("it has no header: the columns need names that are not all numbers")
+    names_target = re.compile(
+        rf'(^|{SEPARATOR})[\s"]*{re.escape(target.strip())}[\s"]*($|{SEPARATOR})', re.IGNORECASE
+    )
+
+    def is_data(i: int) -> bool:
+        """One of its labels or numbers may equal the target's name."""
+        above = (words[j] for j in range(i) if len(cells[j]) == len(cells[i]))
+        return words[i] < max(above, default=1)
+
+    found = [i for i, line in enumerate(lines) if names_target.search(line) and not is_data(i)]
+    if not found:
+        raise no_such_column("data.target", target, cells[words.index(max(words))])
+    return next((i for i in found if len(cells[i]) > 1), found[0])  # One cell alone is a title.
+
+
+def _parse(plain: Path) -> Iterator[pa.RecordBatch]:
+    """Every cell as text, in the dialect that DuckDB sniffs."""
+    # Without extensions it has no way to the network.
+    offline = {"autoload_known_extensions": False, "autoinstall_known_extensions": False}
+    with duckdb.connect(config={**offline}) as database:
+        batches = database.read_csv(
             str(plain),
-            delimiter=";" if semicolons else DELIMITERS[options.delimiter],
-            # Left to guess, the sniffer may skip rows: as a title, or a "#N/A" as a comment.
-            header=False,
+            header=False,  # It would rename blank and repeated names.
+            all_varchar=True,
+            # Left to guess these, it may skip rows: as a title, or one with #N/A as a comment.
             skiprows=0,
             comment="",
-            all_varchar=True,
             quotechar='"',
             escapechar='"',
-            null_padding=True,
-            parallel=False,  # Which, with padding, cannot follow a line end inside quotes.
-        )
-        yield from rows.to_arrow_reader(BATCH_ROWS)
-
-
-def _find_header(batch: pa.RecordBatch, target: str) -> tuple[int, list[str]]:
-    """The fullest row that names the target. A title may name it too, but has fewer cells."""
-    top = batch.slice(0, ROWS_ABOVE_HEADER + 1).to_pylist()
-    rows = [[(cell or "").strip() for cell in row.values()] for row in top]
-    worded = [row for row in rows if any(map(_has_word, row))]
-    if not worded:
-        raise UserError("it has no header: the columns need names that are not all numbers")
-    naming = [row for row in worded if any(same_name(cell, target) for cell in row)]
-    if not naming:
-        likeliest = max(worded, key=lambda row: sum(map(_has_word, row)))
-        hint = " For numbers like 1,5 set data.decimal=comma; else set data.delimiter."
-        unsplit = any(re.search(r"[;,\t|]", cell) for cell in likeliest)
-        raise no_such_column("data.target", target, filter(None, likeliest), hint * unsplit)
-    header = max(naming, key=lambda row: sum(map(bool, row)))
-    return rows.index(header), header
-
-
-def _has_word(cell: str) -> bool:
-    return not re.fullmatch(r"[-+.,\d\s]*([eE][-+]?\d+)?", cell) or cell[:1] in ("e", "E")
+        ).to_arrow_reader(BATCH_ROWS)
+        first = next(batches)
+        names = [column[0].as_py() or "" for column in first.columns]
+        if len(names) == 1 and re.search(SEPARATOR, names[0]):
+            raise UserError("a row has more or fewer cells than the header, or a stray quote")
+        for batch in itertools.chain([first.slice(1)], batches):
+            yield batch.rename_columns(names)

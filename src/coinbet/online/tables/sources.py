@@ -46,7 +46,7 @@ def _files(text: str) -> list[Path]:
 
 def _from_file(file: Path, name: str, options: DataOptions) -> Table:
     target = options.target or "target"
-    with _blaming(file), closing(read_batches(file, target, options)) as batches:
+    with _blaming(file), closing(read_batches(file, target)) as batches:
         return encode(name, batches, target, options)
 
 
@@ -54,7 +54,9 @@ def _from_openml(number: int, options: DataOptions) -> Table:
     from sklearn.datasets import fetch_openml  # Slow to import, and files do without.
 
     with _blaming(f"OpenML data set {number}"):
-        found = fetch_openml(data_id=number, as_frame=True, data_home=cache_root() / "openml")
+        # The faster parser, pandas, fails on nominal columns whose labels are all numbers.
+        cache = cache_root() / "openml"
+        found = fetch_openml(data_id=number, as_frame=True, parser="liac-arff", data_home=cache)
         if options.target is None and len(found.target_names) != 1:
             raise UserError("it has no single default target: set data.target")
         # OpenML says which columns are nominal, even where their values look like numbers.

@@ -11,8 +11,6 @@ from coinbet.errors import UserError, require_count
 from coinbet.online.checks import as_list, require_choice
 from coinbet.online.domains import Array
 
-DELIMITERS = {"auto": None, "comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
-
 
 @dataclass
 class DataOptions:
@@ -25,7 +23,6 @@ class DataOptions:
     categorical: Any = None
     missing: str = "refuse"
     decimal: str = "point"
-    delimiter: str = "auto"
 
     def __post_init__(self) -> None:
         self.path = [str(path) for path in as_list(self.path)]
@@ -35,7 +32,6 @@ class DataOptions:
         self.categorical = [str(name) for name in as_list(self.categorical)]
         require_choice("data.missing", self.missing, ["refuse", "drop", "mean"])
         require_choice("data.decimal", self.decimal, ["point", "comma"])
-        require_choice("data.delimiter", self.delimiter, DELIMITERS)
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,7 @@ class Table:
         return self.features.mean(axis=0), np.array(deviations)
 
 
-def same_name(first: str, second: str) -> bool:
-    return first.strip().casefold() == second.strip().casefold()
-
-
-def no_such_column(key: str, name: str, columns: Iterable[str], hint: str = "") -> UserError:
+def no_such_column(key: str, name: str, columns: Iterable[str]) -> UserError:
     names = [repr(column) for column in columns]
     listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return UserError(f"there is no column {name!r} ({key}). The columns are {listed:.1000}.{hint}")
+    return UserError(f"there is no column {name!r} ({key}). The columns are {listed:.1000}.")

@@ -6,4 +6,3 @@ ignore: [] # columns to leave out
 categorical: [] # columns whose values are labels, even if they have digits
 missing: refuse # for empty cells: refuse, drop (the row) or mean
 decimal: point # or comma
-delimiter: auto # or comma, semicolon, tab, pipe
