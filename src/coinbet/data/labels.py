@@ -37,7 +37,7 @@ def read_labels(
     return labels, names["train"]
 
 
-def _label(cell: object, source: str) -> object:
+def _label(cell: object, source: str) -> Any:
     if isinstance(cell, list | dict):
         raise UserError(f"{source} holds {cell!r:.40}: expected one class for each row")
     return None if cell == "" or (isinstance(cell, float) and math.isnan(cell)) else cell
