@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from coinbet import optim
+from coinbet.optim.roles import assign_roles
 from tests.optim import reference
 
 SHAPES = [(4, 3), (3,), (), (2, 3, 2, 2)]
@@ -22,7 +23,16 @@ class Kind:
         return getattr(optim, self.name)(params, **{**self.arguments, **more})
 
     def twin(self, params, **more):
-        return getattr(reference, self.name)(flat(params), **{**self.arguments, **more})
+        arguments = {**self.arguments, **more}
+        if self.name == "Wager":
+            roles = assign_roles([{"params": params, "hidden": arguments.pop("hidden", None)}])
+            arguments["parts"] = [(param.shape, roles[param]) for param in params]
+        return getattr(reference, self.name)(flat(params), **arguments)
+
+    @property
+    def state_name(self):
+        """One of the tensors that it keeps for every parameter."""
+        return "path" if self.name == "Wager" else "max_gradient"
 
 
 KINDS = {
@@ -30,8 +40,11 @@ KINDS = {
     "recursive": Kind("Recursive"),
     "recursive-ons": Kind("Recursive", {"inner": "ons", "inner_wealth": 0.1}),
     "recursive-average": Kind("Recursive", {"average": True}),
+    # With enough wealth that a few steps move the weights by more than any tolerance.
+    "wager": Kind("Wager", {"initial_wealth": 0.01, "total_steps": 500, "hidden": True}),
+    "wager-open": Kind("Wager", {"initial_wealth": 0.01}),
 }
-DEFAULT_KINDS = ["cocob", "recursive"]
+DEFAULT_KINDS = ["cocob", "recursive", "wager"]
 
 
 def make_params(shapes=SHAPES, dtype=torch.float64, device="cpu"):
@@ -75,6 +88,7 @@ def drive(optimizer, steps, twin=None, absent=()):
 
 
 def assert_follows(params, twin, tolerance=1e-10):
+    tolerance *= max(1, twin.x.abs().max().item() / 10)  # a drift makes wealth grow without end
     torch.testing.assert_close(flat(params).double(), twin.x, rtol=0, atol=tolerance)
 
 

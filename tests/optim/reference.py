@@ -24,10 +24,12 @@ class Twin:
         """`present` marks the weights that have a gradient."""
         present = torch.ones_like(self.x, dtype=torch.bool) if present is None else present
         new = self.play(torch.where(present, g.double(), 0), **self.vectors)
-        moved = self.x * (1 - self.lr * self.weight_decay)
-        moved = moved + self.lr * (new["offset"] - self.vectors["offset"])
+        moved = self.decayed() + self.lr * (new["offset"] - self.vectors["offset"])
         self.x = torch.where(present, moved, self.x)
         self.vectors.update({k: torch.where(present, new[k], self.vectors[k]) for k in new})
+
+    def decayed(self):
+        return self.x * (1 - self.lr * self.weight_decay)
 
 
 class COCOB(Twin):
@@ -85,3 +87,62 @@ class Recursive(Twin):
         Q = Q + h**2
         b = clip(b - self.eta * h / Q, 0.5)
         return {"v": b * w, "w": w, "b": b, "Q": Q, "m": m}
+
+
+def orthogonal(matrix):
+    """What five Newton-Schulz rounds do, done to the singular values themselves."""
+    U, s, Vh = torch.linalg.svd(matrix, full_matrices=False)
+    s = s / s.norm()
+    for _ in range(5):
+        s = 3.4445 * s - 4.7750 * s**3 + 2.0315 * s**5
+    return 0.2 * math.sqrt(max(matrix.shape)) * (U * s) @ Vh
+
+
+class Bettor:
+    def __init__(self, wealth):
+        self.W, self.Q, self.n, self.h = wealth, 0, 0, 0
+
+    def settle(self, h, t, decay):
+        self.n, self.h = self.n + (h * self.h < 0), h
+        self.Q = 0.95 * self.Q + 0.05 * h**2
+        c = max(-2, min(2, h / math.sqrt(self.Q / (1 - 0.95**t)))) if h else 0
+        self.W *= math.exp(-0.5 * decay / math.sqrt(max(1, self.n)) * c)
+
+
+class Wager(Twin):
+    """`parts` gives the shape and role of each parameter in x."""
+
+    def __init__(self, x, parts, total_steps=None, initial_wealth=1e-6, **common):
+        super().__init__(x, **common)
+        self.parts, self.T, self.t = parts, total_steps, 0
+        self.bettors = {role: Bettor(initial_wealth) for _, role in parts}
+        self.add(m=0, v=0, path=0)
+
+    def split(self, vector):
+        return vector.split([shape.numel() for shape, _ in self.parts])
+
+    def spread(self, value_of_role):
+        return torch.cat([self.x.new_full([s.numel()], value_of_role(r)) for s, r in self.parts])
+
+    def play(self, g, offset, m, v, path):
+        t, T = self.t, self.T
+        rise = math.ceil(0.05 * T) if T else 100
+        decay = min(1, max(0, (T - t) / (T - rise)) if T else math.sqrt(rise / (t + 1)))
+        pace = min(1, (t + 1) / rise) * decay
+        for role, bettor in self.bettors.items():
+            if (own := g * self.spread(role.__eq__)).any():
+                bettor.settle(float(path @ own), t, decay)
+        W = self.spread(lambda role: self.bettors[role].W)
+
+        self.t += 1
+        m, v = 0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g**2
+        d = m / (1 - 0.9**self.t) / (torch.sqrt(v / (1 - 0.99**self.t)) + 1e-8)
+        pieces = zip(self.parts, self.split(d), self.split(0.9 * m + 0.1 * g), strict=True)
+        for (shape, role), piece, ahead in pieces:
+            if role == "hidden" and ahead.any():
+                piece.copy_(orthogonal(ahead.view(shape[0], -1)).flatten())
+        path = path - pace * (d + self.weight_decay * self.x)
+        return {"offset": W * path, "m": m, "v": v, "path": path}
+
+    def decayed(self):
+        return self.x  # the decay is in the path

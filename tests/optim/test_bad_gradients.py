@@ -94,7 +94,8 @@ def test_wealth_grows_under_a_constant_gradient_until_it_would_overflow(kind, dt
     for _ in range(400):
         optimizer.step()
     assert_sound(optimizer, params)
-    assert optimizer.statistics()["skipped_steps"] > 0
+    # Wager caps its wealth, and goes on.
+    assert optimizer.statistics()["skipped_steps"] > 0 or kind.name == "Wager"
     reached = flat(params)
     assert reached.max() < -math.sqrt(torch.finfo(dtype).max)
 

@@ -60,8 +60,8 @@ def test_state_may_be_moved_between_steps(kind):
     for step in range(4):
         assert torch.equal(drive(moved, [step]), drive(plain, [step]))
         for state in moved.state.values():
-            old = state["max_gradient"]
-            state["max_gradient"] = old.clone()
+            old = state[kind.state_name]
+            state[kind.state_name] = old.clone()
             old.fill_(torch.nan)
 
 
@@ -83,13 +83,24 @@ def test_the_state_of_another_optimizer_or_model_is_refused(kind):
         assert not optimizer.state
 
 
-COMMON = "step history wealth step_size skipped_steps max_gradient "
-RECURSIVE = COMMON + "max_norm staked_wealth square_sum "
+COMMON = "step history wealth step_size skipped_steps "
+RECURSIVE = COMMON + "max_gradient max_norm staked_wealth square_sum "
+WAGER = (
+    COMMON
+    + "momentum path role staked_wealth played_steps "
+    + " ".join(
+        f"{role}_{name}"
+        for role in ("hidden", "outer", "vector")
+        for name in ("wealth", "outcome", "outcome_norm", "reversals")
+    )
+)
 FORMAT = {
-    "cocob": COMMON + "absolute_sum reward negative_sum",
+    "cocob": COMMON + "max_gradient absolute_sum reward negative_sum",
     "recursive": RECURSIVE + "reward gradient_sum fraction",
     "recursive-ons": RECURSIVE + "inner_wealth inner_fraction",
     "recursive-average": RECURSIVE + "reward gradient_sum average square_norms",
+    "wager": WAGER,
+    "wager-open": WAGER + " mean_square",
 }
 
 

@@ -139,7 +139,7 @@ def test_dtypes_may_differ_and_change_after_construction(kind):
     for step, param in enumerate(params):
         param.grad, param.data = None, param.data.double()
         drive(optimizer, [step], twin)
-        assert optimizer.state[param]["max_gradient"].dtype == torch.float64
+        assert optimizer.state[param][kind.state_name].dtype == torch.float64
     assert_follows(params, twin, 1e-5)
 
 
@@ -188,7 +188,8 @@ def test_bad_groups_are_refused_and_leave_no_trace(kind):
 def test_step_size_is_the_mean_move(kind):
     optimizer = kind(make_params(), lr=0.5)
     start = {name: value.item() for name, value in optimizer.statistics().items()}
-    assert start == {"wealth": 1, "step_size": 0, "skipped_steps": 0}
+    wealth = kind.arguments.get("initial_wealth", 1)
+    assert start.items() >= {"wealth": wealth, "step_size": 0, "skipped_steps": 0}.items()
     before, after = drive(optimizer, range(5)), drive(optimizer, [5])
     torch.testing.assert_close(optimizer.statistics()["step_size"], (after - before).abs().mean())
 
@@ -204,10 +205,12 @@ def test_step_never_reads_a_value(kind):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_state_fits_its_budget(kind, dtype):
-    optimizer = kind(make_params([(1000,)], dtype))
+    optimizer = kind(make_params([(40, 25)], dtype))
     drive(optimizer, [0])
     vectors = [tensor for tensor in state_tensors(optimizer) if tensor.dim()]
-    budget = {"COCOB": 16, "Recursive": 20}[kind.name] + (4 if dtype == torch.bfloat16 else 0)
+    wager = 8 if kind.arguments.get("hidden") else 12
+    budget = {"COCOB": 16, "Recursive": 20, "Wager": wager}[kind.name]
+    budget += 4 if dtype == torch.bfloat16 else 0
     assert sum(tensor.nbytes for tensor in vectors) <= 1000 * budget
     assert {tensor.dtype for tensor in vectors} == {torch.float32}
 

@@ -41,26 +41,32 @@ def scenarios(kind, rank, folder):
     rows = slice(4 * rank, 4 * rank + 4)
     mesh = init_device_mesh("cpu", (2,))
 
+    def replicated():
+        model = DistributedDataParallel(make_model(), gradient_as_bucket_view=True)
+        return model, kind(model.parameters())
+
     def sharded():
         model = fully_shard(make_model(), mesh=mesh)
         return model, kind(model.parameters())
 
-    ddp = DistributedDataParallel(make_model(), gradient_as_bucket_view=True)
-    results = {
-        "ddp": train(ddp, kind(ddp.parameters()), range(STEPS), rows),
-        "fsdp": train(*sharded(), range(STEPS), rows),
-        "nan in one shard": train(*sharded(), range(STEPS), rows, spoil=rank == 0),
-    }
+    results = {"ddp": train(*replicated(), range(STEPS), rows)}
+    if kind.name == "Wager":
+        with pytest.raises(ValueError, match="sharded parameters"):
+            sharded()
+        build = replicated
+    else:
+        build = sharded
+        results["fsdp"] = train(*sharded(), range(STEPS), rows)
+        results["nan in one shard"] = train(*sharded(), range(STEPS), rows, spoil=rank == 0)
+        # One layer sharded and one replicated, which must not be counted twice.
+        model = make_model()
+        fully_shard(model[0], mesh=mesh)
+        results["partly sharded"] = train(model, kind(model.parameters()), range(STEPS))
 
-    # One layer sharded and one replicated, which must not be counted twice.
-    model = make_model()
-    fully_shard(model[0], mesh=mesh)
-    results["partly sharded"] = train(model, kind(model.parameters()), range(STEPS))
-
-    model, optimizer = sharded()
+    model, optimizer = build()
     train(model, optimizer, range(4), rows)
     dcp.save(dict(zip("mo", get_state_dict(model, optimizer), strict=True)), checkpoint_id=folder)
-    results["resumed"] = train(*resume(*sharded(), folder), range(4, STEPS), rows)
+    results["resumed"] = train(*resume(*build(), folder), range(4, STEPS), rows)
     return results
 
 
@@ -90,12 +96,13 @@ def test_two_processes_match_one(tmp_path):
         one, spoilt, whole = make_model(), make_model(), make_model()
         clean = train(one, kind(one.parameters()), range(STEPS))
         expected = dict.fromkeys(first[name], clean)
-        expected["nan in one shard"] = train(
-            spoilt, kind(spoilt.parameters()), range(STEPS), spoil=True
-        )
-        assert expected["nan in one shard"]["skipped_steps"] == 1
+        if "nan in one shard" in expected:
+            hit = train(spoilt, kind(spoilt.parameters()), range(STEPS), spoil=True)
+            assert hit["skipped_steps"] == 1
+            expected["nan in one shard"] = hit
         torch.testing.assert_close(first[name], expected, rtol=0, atol=1e-9)
-        torch.testing.assert_close(first[name]["resumed"], first[name]["fsdp"], rtol=0, atol=0)
+        unbroken = first[name].get("fsdp", first[name]["ddp"])
+        torch.testing.assert_close(first[name]["resumed"], unbroken, rtol=0, atol=0)
 
         # The sharded checkpoint also loads into one process.
         resumed = resume(whole, kind(whole.parameters()), tmp_path / name)

@@ -40,7 +40,9 @@ def test_a_factory_gets_what_it_names_unless_the_arguments_say_otherwise():
 
 @pytest.mark.parametrize("target", ["adamm", "json", "no.such.Module", "torch.Nope", "math.pi", ""])
 def test_an_unknown_target_lists_the_choices(target):
-    with pytest.raises(ValueError, match="recursive, cocob, adam, adamw, adagrad, sgd"):
+    with pytest.raises(
+        ValueError, match="recursive, cocob, wager, adam, adamw, adagrad, sgd, muon"
+    ):
         build(target)
 
 

@@ -2,5 +2,6 @@
 
 from coinbet.optim.cocob import COCOB
 from coinbet.optim.recursive import Recursive
+from coinbet.optim.wager import Wager
 
-__all__ = ["COCOB", "Recursive"]
+__all__ = ["COCOB", "Recursive", "Wager"]

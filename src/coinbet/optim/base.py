@@ -41,9 +41,16 @@ class BettingOptimizer(Optimizer):
         self._forget_layout()
         super().__init__(params, defaults)
 
-    def _initial_state(self, group: Group) -> dict[str, float]:
-        """The tensors that a parameter needs, by name, with the value that each starts at."""
+    def _initial_state(self, group: Group, role: str | None = None) -> dict[str, float]:
+        """The tensors that a parameter needs, by name, with the value that each starts at.
+
+        Without a role: all that any parameter of the group may need.
+        """
         raise NotImplementedError
+
+    def _roles(self) -> dict[Tensor, str]:
+        """For a rule that treats parameters differently. It keeps `role` in their state."""
+        return {}
 
     def _initial_shared(self) -> dict[str, float]:
         """The same for the shared scalars, `wealth` among them."""
@@ -145,6 +152,7 @@ class BettingOptimizer(Optimizer):
 
     def _form_cohorts(self) -> list[Cohort]:
         members: dict[tuple[Any, ...], list[Tensor]] = defaultdict(list)
+        roles = self._roles()
         for index, group in enumerate(self.param_groups):
             for param in dict.fromkeys(group["params"]):  # a tied weight may be listed twice
                 if param.grad is None:
@@ -156,11 +164,14 @@ class BettingOptimizer(Optimizer):
                     )
                 history = self.state.get(param, {}).get("history")
                 shards = sharding.is_sharded(param), sharding.process_groups(param)
-                members[index, history, param.device, param.dtype, shards].append(param)
+                role = roles.get(param)
+                members[index, role, history, param.device, param.dtype, shards].append(param)
         groups = self.param_groups
         return [
-            Cohort(groups[index], params, self.state, self._initial_state(groups[index]))
-            for (index, *_), params in members.items()
+            Cohort(
+                groups[index], params, self.state, self._initial_state(groups[index], role), role
+            )
+            for (index, role, *_), params in members.items()
         ]
 
     def add_param_group(self, param_group: Group) -> None:
@@ -213,7 +224,7 @@ class BettingOptimizer(Optimizer):
                 raise ValueError(f"not a state of {type(self).__name__}: lacks {sorted(missing)}")
             for param, key in zip(group["params"], saved_group["params"], strict=False):
                 state = loaded[param] = dict(saved["state"].get(key, {}))
-                for name in self._initial_state(saved_group) if state else ():
+                for name in self._initial_state(saved_group, state.get("role")) if state else ():
                     if name not in state or state[name].shape != param.shape:
                         raise ValueError(
                             f"parameter {key} has no saved {name} of shape {tuple(param.shape)}"
@@ -246,7 +257,7 @@ def mean(total: Tensor, count: Tensor | int) -> Tensor:
 
 
 def _dtype_for(name: str, param: Tensor) -> torch.dtype:
-    return torch.int64 if name == "skipped_steps" else state_dtype(param.dtype)
+    return torch.int64 if name.endswith("_steps") else state_dtype(param.dtype)
 
 
 def _unshared(state: State) -> State:

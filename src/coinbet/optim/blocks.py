@@ -5,12 +5,14 @@ parameter is a block of its own, updated where it lies, and small ones are packe
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from coinbet.optim import sharding
+from coinbet.optim.roles import matrix_shape
 
 Tensors = dict[str, Tensor]
 State = dict[str, Any]
@@ -111,9 +113,27 @@ class Pack:
         """Cut `flat` into views with the parameters' shapes and, for fast copies, their strides."""
         pieces = flat.split([part.numel() for part in self._parts])
         return [
-            piece.as_strided(part.shape, part.stride()) if _is_dense(part) else piece.view_as(part)
+            piece.as_strided(part.shape, part.stride())
+            if self._keeps_strides(part)
+            else piece.view_as(part)
             for piece, part in zip(pieces, self._parts, strict=True)
         ]
+
+    def _keeps_strides(self, part: Tensor) -> bool:
+        return _is_dense(part)
+
+
+class MatrixPack(Pack):
+    """A pack whose `grad()` can also be seen, and overwritten, as matrices."""
+
+    @cached_property
+    def grad_matrices(self) -> list[Tensor]:
+        """One for each parameter. A convolution's columns come in the order of its memory."""
+        pieces = self._grad.split([part.numel() for part in self._parts])
+        return list(map(Tensor.view, pieces, map(matrix_shape, self._parts)))
+
+    def _keeps_strides(self, part: Tensor) -> bool:
+        return _is_dense(part) and part.stride(0) * len(part) == part.numel()
 
 
 def make_blocks(
@@ -133,11 +153,30 @@ def make_blocks(
         else:
             small.append(param)
     if packs := list(_fill_packs(small, limit)):
-        size = max(sum(sharding.local(param).numel() for param in pack) for pack in packs)
+        size = _largest(packs)
         weights, grad = sharding.local(small[0]), sharding.local(small[0].grad)
         scratch = weights.new_empty(size), grad.new_empty(size)
         blocks += [Pack(pack, [state[p] for p in pack], initial, scratch) for pack in packs]
     return blocks
+
+
+def make_matrix_packs(
+    params: list[Tensor], state: Mapping[Tensor, State], initial: Mapping[str, float]
+) -> list[Block]:
+    """As `make_blocks`, but all are packed, and like shapes together, to be multiplied in batches.
+
+    Beside those products the copies cost little.
+    """
+    like = params[0]
+    by_shape = sorted(params, key=lambda param: sorted(matrix_shape(param)))
+    packs = list(_fill_packs(by_shape, 4 * span(like.device)))
+    size = _largest(packs)
+    scratch = like.new_empty(size), like.new_empty(size, dtype=state_dtype(like.dtype))
+    return [MatrixPack(pack, [state[p] for p in pack], initial, scratch) for pack in packs]
+
+
+def _largest(packs: list[list[Tensor]]) -> int:
+    return max(sum(sharding.local(param).numel() for param in pack) for pack in packs)
 
 
 def _fill_packs(params: list[Tensor], limit: int) -> Iterator[list[Tensor]]:

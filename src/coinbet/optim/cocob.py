@@ -49,7 +49,7 @@ class COCOB(BettingOptimizer):
         super()._check_options(options)
         check_number("alpha", options["alpha"])
 
-    def _initial_state(self, group: Group) -> dict[str, float]:
+    def _initial_state(self, group: Group, role: str | None = None) -> dict[str, float]:
         return _INITIAL_STATE
 
     def _initial_shared(self) -> dict[str, float]:

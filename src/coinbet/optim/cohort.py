@@ -1,15 +1,17 @@
 """Run a kernel over all the parameters that can share its scalar arguments."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import methodcaller
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from coinbet.optim import fusion, sharding
-from coinbet.optim.blocks import State, Tensors, make_blocks, span, state_dtype
+from coinbet.optim.blocks import State, Tensors, make_blocks, make_matrix_packs, span, state_dtype
 from coinbet.optim.fusion import Kernel
+from coinbet.optim.roles import HIDDEN
 
 Scalars = Mapping[str, Tensor | float]
 
@@ -18,7 +20,7 @@ _LONGEST_UNFUSED = 4096
 
 
 class Cohort:
-    """Parameters of one group, device, dtype and sharding that have taken the same steps.
+    """Parameters of one group, role, device, dtype and sharding that have taken the same steps.
 
     A kernel is a function `(weights, grad, state, scalars, *constants)` of flat tensors that
     returns a vector of sums. One that only reads does without `weights`.
@@ -30,8 +32,9 @@ class Cohort:
         params: list[Tensor],
         state: Mapping[Tensor, State],
         initial: Mapping[str, float],
+        role: str | None,
     ) -> None:
-        self.group = group
+        self.group, self.role = group, role
         self.device = params[0].device
         self.weight_dtype = params[0].dtype
         self.dtype = state_dtype(self.weight_dtype)
@@ -41,7 +44,8 @@ class Cohort:
         self.fused = False
         if self.weight_dtype != self.dtype:
             initial = {**initial, "residual": 0.0}
-        self._blocks = make_blocks(params, state, initial)
+        lay_out = make_matrix_packs if role == HIDDEN else make_blocks
+        self._blocks = lay_out(params, state, initial)
         largest = max(tensor.numel() for block in self._blocks for tensor in block.state.values())
         self._can_fuse = largest > _LONGEST_UNFUSED and fusion.can_compile(self.device)
         self._variant = self.device, self.weight_dtype, tuple(initial)
@@ -59,21 +63,30 @@ class Cohort:
 
     def measure(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
         """Run a kernel that only reads, and add up its sums."""
-        run = self._bind(kernel, scalars, constants)
+        run = self.bind(kernel, scalars, *constants)
         # Backwards, so that `update` starts on what is still in the cache.
         return _add([run(block.state, block.grad()) for block in reversed(self._blocks)])
 
-    def update(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Tensor:
-        """Run a kernel that ends in `commit`, and add up its sums."""
+    def update(
+        self,
+        kernel: Kernel,
+        scalars: Scalars,
+        *constants: object,
+        grad: Callable[[Any], Tensor] = methodcaller("grad"),
+    ) -> Tensor:
+        """Run a kernel that ends in `commit`, and add up its sums.
+
+        `grad` maps a block to what the kernel gets as its gradient.
+        """
         options = {name: self.group[name] for name in ("lr", "weight_decay")}
-        run = self._bind(kernel, {**options, **scalars}, constants)
+        run = self.bind(kernel, {**options, **scalars}, *constants)
         sums = []
         for block in self._blocks:
-            sums.append(run(block.state, block.weights(), block.grad()))
+            sums.append(run(block.state, block.weights(), grad(block)))
             block.write_back()
         return _add(sums)
 
-    def _bind(self, kernel: Kernel, scalars: Scalars, constants: tuple[object, ...]) -> Kernel:
+    def bind(self, kernel: Kernel, scalars: Scalars, *constants: object) -> Kernel:
         """A function of one block's state and operands that runs the kernel, fused if it can."""
         shared = {name: self.scalar(value) for name, value in scalars.items()}, *constants
         fused = self.fused and self._can_fuse and fusion.fuse(kernel, (self._variant, constants))

@@ -9,8 +9,8 @@ from torch.optim.adamw import adamw
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from coinbet.optim.base import Group, check_number
-from coinbet.optim.hidden import hidden_matrices, matrix_shape
 from coinbet.optim.orthogonal import orthogonalise_
+from coinbet.optim.roles import HIDDEN, assign_roles, matrix_shape
 
 
 class Muon(Optimizer):
@@ -67,11 +67,11 @@ class Muon(Optimizer):
         return loss
 
     def _start(self, params: list[Tensor]) -> None:
-        hidden = hidden_matrices(self.param_groups)
+        roles = assign_roles(self.param_groups)
         for param in params:
-            names = ["momentum"] if param in hidden else ["exp_avg", "exp_avg_sq"]
+            names = ["momentum"] if roles[param] == HIDDEN else ["exp_avg", "exp_avg_sq"]
             self.state[param] = {name: torch.zeros_like(param) for name in names}
-            if param not in hidden:
+            if roles[param] != HIDDEN:
                 self.state[param]["step"] = torch.zeros((), device=param.device)
 
     def _muon(self, params: list[Any], group: Group) -> None:

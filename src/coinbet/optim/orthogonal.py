@@ -11,8 +11,6 @@ _A, _B, _C = 3.4445, -4.7750, 2.0315
 _ROUNDS = 5
 # About the size of an entry of Adam's updates, so that one rate serves both (Liu et al., 2025).
 _ENTRY_SIZE = 0.2
-# Up to this many entries a GPU takes longer to launch a product than to compute it.
-_LAUNCH_BOUND = 128, 1152
 
 
 def orthogonalise_(matrices: list[Tensor]) -> None:
@@ -20,8 +18,7 @@ def orthogonalise_(matrices: list[Tensor]) -> None:
     batches = defaultdict(list)
     for matrix in matrices:
         wide = matrix.mT if matrix.shape[0] > matrix.shape[1] else matrix
-        small = wide.shape[0] <= _LAUNCH_BOUND[0] and wide.shape[1] <= _LAUNCH_BOUND[1]
-        shape = None if small and not wide.is_cpu else wide.shape
+        shape = None if _is_launch_bound(wide) else wide.shape
         batches[wide.device, wide.dtype, shape].append(wide)
     for members in batches.values():
         # Rows and columns of zeros change nothing, so matrices of unlike shapes can share a batch.
@@ -33,6 +30,11 @@ def orthogonalise_(matrices: list[Tensor]) -> None:
         torch._foreach_copy_(members, slots)
     if matrices:
         torch._foreach_mul_(matrices, [_ENTRY_SIZE * math.sqrt(max(m.shape)) for m in matrices])
+
+
+def _is_launch_bound(wide: Tensor) -> bool:
+    """Whether launching this matrix's products takes longer than computing them."""
+    return not wide.is_cpu and wide.shape[0] <= 128 and wide.shape[1] <= 1152
 
 
 def _newton_schulz(x: Tensor) -> Tensor:

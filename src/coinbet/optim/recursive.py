@@ -75,7 +75,7 @@ class Recursive(BettingOptimizer):
         for name in ("initial_wealth", "inner_wealth", "eta"):
             check_number(name, options[name])
 
-    def _initial_state(self, group: Group) -> dict[str, float]:
+    def _initial_state(self, group: Group, role: str | None = None) -> dict[str, float]:
         state = INNER_LEARNERS[group["inner"]].initial_state(group["inner_wealth"])
         if group["average"]:
             state.pop("fraction", None)  # only a cache; this keeps the state at 20 bytes a weight

@@ -13,6 +13,7 @@ from coinbet.optim.cocob import COCOB
 from coinbet.optim.fusion import can_compile
 from coinbet.optim.muon import Muon
 from coinbet.optim.recursive import Recursive
+from coinbet.optim.wager import Wager
 
 __all__ = ["OPTIMIZERS", "build", "can_compile"]
 
@@ -51,6 +52,7 @@ def _can_fuse(constructor: Factory, device: torch.device, dtype: torch.dtype) ->
 OPTIMIZERS: dict[str, Factory] = {
     "recursive": Recursive,
     "cocob": COCOB,
+    "wager": Wager,
     "adam": _fused(torch.optim.Adam),
     "adamw": _fused(torch.optim.AdamW),
     "adagrad": _fused(torch.optim.Adagrad),
