@@ -78,6 +78,14 @@ def test_the_mark_is_constant_rate_adam_under_the_same_conditions(tmp_path):
     assert any("no common mark" in warning for warning in section(tmp_path).warnings)
 
 
+@pytest.mark.parametrize("key", ["average_weights", "optimizer.amsgrad"])
+def test_an_altered_adam_competes_with_the_mark_and_does_not_set_it(tmp_path, key):
+    write_run(tmp_path, loss=1.0, settings={key: False})
+    write_run(tmp_path, loss=0.5, variant=f"{key}=true", settings={key: True})
+    [comparison] = comparisons(load([tmp_path]))
+    assert len(comparison.series) == 2 and comparison.mark.loss == 1
+
+
 @pytest.mark.parametrize(
     ("run", "warning"),
     [

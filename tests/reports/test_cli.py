@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from coinbet.reports.cli import main
+from coinbet.reports.tables import load
 from tests.reports.folders import write_run, write_sweep
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "report.py"
@@ -48,6 +49,18 @@ def test_a_second_report_removes_its_stale_figures_and_nothing_else(tmp_path):
     main([str(tmp_path), "--only", "experiment=second"])
     assert [path.name for path in figures.iterdir()] == ["mine.png"]
     assert "unfinished" in (tmp_path / "report" / "index.html").read_text("utf-8")
+
+
+def test_kept_tables_are_added_to_and_never_replaced(tmp_path):
+    new, kept = str(tmp_path / "new"), str(tmp_path / "kept")
+    write_run(tmp_path / "old")
+    write_run(tmp_path / "new", seed=1)
+    load([tmp_path / "old"]).write(tmp_path / "old")
+    (tmp_path / "old").rename(kept)
+    with pytest.raises(SystemExit, match="holds other runs"):
+        main([new, "--out", kept])
+    main([kept, new, "--out", kept])
+    assert pd.read_csv(tmp_path / "kept/runs.csv")["seed"].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,7 @@ class Comparison:
     def mark(self) -> Setting | None:
         """The best constant-rate Adam, which every series is held against."""
         adams = [s for s in self.series if (s.optimizer, s.schedule) == ("adam", "constant")]
+        adams = [s for s in adams if not s.variant] or adams  # not one with averaging, say
         return min((s.best for s in adams if s.best), key=lambda s: s.loss, default=None)
 
     def limit(self, margin: float) -> float | None:

@@ -26,6 +26,12 @@ def _report(args: argparse.Namespace) -> None:
         raise UserError(f"--only would drop runs from the tables in {out}: choose another --out")
 
     tables = load(args.folders)
+    if args.out and holds_tables(out):  # they may be all that is left of their runs
+        kept = load([out]).runs
+        if (kept["counted"] & ~kept["id"].isin(tables.runs["id"])).any():
+            raise UserError(
+                f"{out} holds other runs: name it as a FOLDER too, or choose another --out"
+            )
     if args.only:
         tables = tables.only(args.only)
     document = describe(tables, args.metric, args.margin)
