@@ -9,13 +9,23 @@ import tempfile
 from pathlib import Path
 
 import torch
-from bench import overheads, pauses, throughput
+from bench import overheads, pauses, profiles, throughput
 from bench.configs import config_of
 from bench.inputs import Inputs, gather
 from bench_optimizers import describe, print_table
 from study.plan import SMALL
 
-PARTS = ["throughput", "optimizers", "loading", "starting", "loop", "sweep", "scaling", "pauses"]
+PARTS = [
+    "throughput",
+    "optimizers",
+    "loading",
+    "starting",
+    "loop",
+    "sweep",
+    "scaling",
+    "pauses",
+    "profile",
+]
 
 
 def time_throughput(options: argparse.Namespace, inputs: Inputs, scratch: Path) -> None:
@@ -82,6 +92,10 @@ def main() -> None:
             "scaling": (
                 ["tokenising for", "million words", "s", "peak MB"],
                 overheads.scaling(inputs, scratch),
+            ),
+            "profile": (
+                profiles.HEADER,
+                (profiles.products(e, inputs) for e in options.experiments),
             ),
             "pauses": (pauses.HEADER, pauses.between_steps(inputs, scratch)),
         }
