@@ -64,6 +64,16 @@ def test_the_best_point_of_the_whole_space_is_median_regression():
     np.testing.assert_allclose(found, fitted.coef_, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+@quick(8)
+@given(generators, st.sampled_from([30, 31]))
+def test_the_solver_copes_with_about_as_many_rounds_as_dimensions(random, rounds):
+    truth = random.normal(size=30)
+    features = random.normal(size=(rounds, 30))
+    losses = Absolute(features, features @ truth)
+    assert losses(best_point(losses, Space(30))) < 1e-4
+
+
 def test_what_has_no_answer_is_refused():
     with pytest.raises(ValueError, match="no minimum"):
         best_point(Linear([[1.0]]), Space(1))

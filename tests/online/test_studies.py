@@ -213,6 +213,7 @@ def test_any_target_with_an_order_or_two_labels_gives_two_classes():
         (f"data.openml={UNKNOWN_ID}", f"OpenML data set {UNKNOWN_ID}.*not found"),
         ("data.openml=7 data.target=floor", "'floor', holds labels"),
         ("study.rates.per_decade=1000000000", "limit is 1,000"),
+        ("+study.rate=1", "a key under study must be one of baselines, rates"),
         ("study.baselines=adam", "study.baselines must be one of"),
         ("study=regret study.dimension=100000", "full-matrix AdaGrad takes at most 1000"),
         ("study=regret data.path=a.csv", "makes its own data"),

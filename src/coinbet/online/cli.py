@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
@@ -33,7 +34,7 @@ def _task(config: DictConfig) -> None:
     settings: Any = OmegaConf.to_container(config, resolve=True)
     try:
         run(settings, Path(HydraConfig.get().runtime.output_dir))
-    except (UserError, OSError) as error:
+    except (UserError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
@@ -48,9 +49,9 @@ def run(settings: dict[str, Any], folder: Path) -> None:
 
     options = dict(settings["study"])
     name = require_choice("study.name", options.pop("name"), STUDIES)
-    study: Study = resolve_name(STUDIES[name])(**options)
+    study: Study = _build(resolve_name(STUDIES[name]), "study", options)
     seed = require_count("seed", settings["seed"], least=0)
-    data = tables.DataOptions(**settings["data"])
+    data = _build(tables.DataOptions, "data", settings["data"])
     if not study.bundled and data != tables.DataOptions():
         raise UserError(f"study={name} makes its own data, so it takes no keys under data")
     _refuse_used(folder, settings)
@@ -65,6 +66,13 @@ def run(settings: dict[str, Any], folder: Path) -> None:
         for warning in section.warnings:
             print(f"{section.title}: {warning}", file=sys.stderr)
     print(outcome.document.summary, index, sep="\n")
+
+
+def _build(kind: type, group: str, options: dict[str, Any]) -> Any:
+    known = [field.name for field in fields(kind)]
+    for key in options:
+        require_choice(f"a key under {group}", key, known)
+    return kind(**options)
 
 
 def _refuse_used(folder: Path, settings: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from coinbet.online.losses import Linear, Losses
 
 
 def best_point(losses: Losses, domain: Domain) -> Array:
-    """argmin over K of Σ fₜ: in closed form for linear losses, else by an interior-point solver."""
+    """argmin over K of Σ fₜ: in closed form for linear losses, and otherwise by a solver."""
     if isinstance(losses, Linear):
         return domain.minimise_linear(losses.features.sum(axis=0))
 
@@ -15,7 +15,9 @@ def best_point(losses: Losses, domain: Domain) -> Array:
 
     x = cvxpy.Variable(domain.dimension)
     problem = cvxpy.Problem(cvxpy.Minimize(losses.objective(x)), domain.constraints(x))
+    # Named, since through SciPy's solver CVXPY 1.10 gets hinge losses wrong.
     problem.solve(solver=cvxpy.CLARABEL)
-    if problem.status != cvxpy.OPTIMAL:
+    # Where the losses can just be fitted exactly, it may stop a few digits short. CVXPY then warns.
+    if problem.status not in (cvxpy.OPTIMAL, cvxpy.OPTIMAL_INACCURATE):
         raise ArithmeticError(f"the solver found no best point: its status is {problem.status}")
     return domain.project(np.asarray(x.value, float))  # It may lie a rounding error outside K.

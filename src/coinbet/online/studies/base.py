@@ -65,10 +65,14 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
+def two_digits(value: float) -> str:
+    return number(float(f"{value:.2g}"))
+
+
 def mean_and_deviation(values: pd.Series) -> str:
     if len(values) == 1:
         return number(values.mean())
-    return f"{number(values.mean())} ± {number(float(f'{values.std():.2g}'))}"
+    return f"{number(values.mean())} ± {two_digits(values.std())}"
 
 
 def edge_warning(what: str, best: float, rates: Array) -> list[str]:

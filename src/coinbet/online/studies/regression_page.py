@@ -14,6 +14,7 @@ from coinbet.online.studies.base import (
     mean_and_deviation,
     mean_line,
     number,
+    two_digits,
 )
 from coinbet.reports.document import Axis, Document, Line, Panel, Reference, Section, Table
 
@@ -43,7 +44,7 @@ def _summary(features: str, rows: pd.DataFrame, rates: Array) -> Section:
         for learner in baselines:
             rate = float(means[learner][dataset].idxmin())
             best = own.loc[(own["learner"] == learner) & (own["rate"] == rate), "loss"]
-            cells += [mean_and_deviation(best), f"{rate:.2g}"]
+            cells += [mean_and_deviation(best), two_digits(rate)]
             warnings += edge_warning(f"{NAMES[learner]} on {dataset}", rate, rates)
         ratio = untuned.mean() / min(means[learner][dataset].min() for learner in baselines)
         wins += ratio < 1
@@ -84,8 +85,8 @@ def _one_rate_for_all(means: dict[str, pd.DataFrame]) -> tuple[Table, Panel]:
         body.append(
             [
                 NAMES[learner],
-                f"{best_rates.min():.2g} to {best_rates.max():.2g}",
-                f"{rate:.2g}",
+                f"{two_digits(best_rates.min())} to {two_digits(best_rates.max())}",
+                two_digits(rate),
                 f"{worst[rate]:.3g}× on {ratios.loc[rate].idxmax()}",
             ]
         )

@@ -169,7 +169,10 @@ def _describe(results: pd.DataFrame, scenarios: Sequence[Scenario]) -> Document:
                 )
             final = own["regret"].iloc[-1]
             body.append([name, number(final), "none" if math.isnan(bound) else number(bound)])
-        caption = "Against the best point for the rounds so far. A gap is a regret of 0 or less."
+        caption = (
+            "Against the best point for the rounds so far, on which a bettor's bound depends too. "
+            "A gap is a regret of 0 or less."
+        )
         x, y = Axis("round", log=True), Axis("regret", log=True)
         panel = Panel("regret", "Regret and its bound", caption, x, y, lines)
         table = Table("At the end", ["learner", "regret", "bound"], body)
