@@ -35,4 +35,5 @@ reproduce: $(READY) # make reproduce ARGS=--help
 
 bench: $(READY)
 	$(BIN)/python scripts/bench_optimizers.py
+	$(BIN)/python scripts/bench_online.py
 	$(BIN)/python scripts/bench_training.py $(ARGS)
