@@ -21,6 +21,8 @@ from torch.optim import Optimizer
 OPTIMIZERS = {
     "COCOB": "coinbet.optim:COCOB",
     "Recursive": "coinbet.optim:Recursive",
+    "Wager": "coinbet.optim:Wager",
+    "Muon": "coinbet.optim.muon:Muon",
     "parameterfree": "parameterfree:COCOB",
     "prodigyopt": "prodigyopt:Prodigy",
     "schedulefree": "schedulefree:AdamWScheduleFree",
@@ -163,7 +165,7 @@ def main() -> None:
             ([name, *compare(work, name, options.seconds)] for name in options.optimizers),
         )
     if not options.no_compile_times:
-        ours = [name for name in options.optimizers if OPTIMIZERS[name].startswith("coinbet")]
+        ours = [n for n in options.optimizers if OPTIMIZERS[n].startswith("coinbet.optim:")]
         print_table(
             ["optimizer", "cold compile, s", "warm compile, s"],
             ([name, *cold_and_warm_wait(name, device)] for name in ours),

@@ -102,11 +102,11 @@ class Bettor:
     def __init__(self, wealth):
         self.W, self.Q, self.n, self.h = wealth, 0, 0, 0
 
-    def settle(self, h, t, decay):
+    def settle(self, h, t, pace):
         self.n, self.h = self.n + (h * self.h < 0), h
         self.Q = 0.95 * self.Q + 0.05 * h**2
-        c = max(-2, min(2, h / math.sqrt(self.Q / (1 - 0.95**t)))) if h else 0
-        self.W *= math.exp(-0.5 * decay / math.sqrt(max(1, self.n)) * c)
+        c = max(-2, min(2, h / math.sqrt(self.Q / (1 - 0.95**t))))
+        self.W *= math.exp(pace * ((self.n + 100) ** -0.5 - c) / (2 * math.sqrt(max(self.n, 1))))
 
 
 class Wager(Twin):
@@ -126,18 +126,18 @@ class Wager(Twin):
 
     def play(self, g, offset, m, v, path):
         t, T = self.t, self.T
-        rise = math.ceil(0.05 * T) if T else 100
-        decay = min(1, max(0, (T - t) / (T - rise)) if T else math.sqrt(rise / (t + 1)))
-        pace = min(1, (t + 1) / rise) * decay
+        pace = max(0, 1 - t / T) if T else min(1, math.sqrt(100 / (t + 1)))
         for role, bettor in self.bettors.items():
-            if (own := g * self.spread(role.__eq__)).any():
-                bettor.settle(float(path @ own), t, decay)
+            if h := float(path @ (self.lr * g * self.spread(role.__eq__))):
+                bettor.settle(h, t, pace)
+        path = path * self.spread(lambda role: self.bettors[role].n > 0 or pace == 0)
         W = self.spread(lambda role: self.bettors[role].W)
 
         self.t += 1
         m, v = 0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g**2
-        d = m / (1 - 0.9**self.t) / (torch.sqrt(v / (1 - 0.99**self.t)) + 1e-8)
-        pieces = zip(self.parts, self.split(d), self.split(0.9 * m + 0.1 * g), strict=True)
+        nesterov = 0.9 * m + 0.1 * g
+        d = nesterov / (v.sqrt() + 1e-8) * math.sqrt(1 - 0.99**self.t) / (1 - 0.9 ** (self.t + 1))
+        pieces = zip(self.parts, self.split(d), self.split(nesterov), strict=True)
         for (shape, role), piece, ahead in pieces:
             if role == "hidden" and ahead.any():
                 piece.copy_(orthogonal(ahead.view(shape[0], -1)).flatten())

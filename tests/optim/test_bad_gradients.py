@@ -100,5 +100,6 @@ def test_wealth_grows_under_a_constant_gradient_until_it_would_overflow(kind, dt
     assert reached.max() < -math.sqrt(torch.finfo(dtype).max)
 
     set_gradients(params, torch.full((2,), -size))  # and it is not stuck there
-    optimizer.step()
+    for _ in range(20 if kind.name == "Wager" else 1):  # its momentum has to turn first
+        optimizer.step()
     assert (flat(params) > reached).all()

@@ -22,7 +22,7 @@ from tests.optim.helpers import (
 from tests.optim.test_checkpoints import deep_copied, through_file
 
 pytestmark = pytest.mark.usefixtures("compiler")
-SHAPES = [(5003,), (7, 3), (140_001,)]
+SHAPES = [(5003,), (70, 90), (140_001,)]
 
 
 def fused_calls():
@@ -64,7 +64,7 @@ def test_the_fused_step_keeps_what_bf16_rounds_away():
 
 @pytest.mark.parametrize("name", DEFAULT_KINDS)
 def test_nothing_compiles_again_for_new_shapes_or_options(name):
-    drive(KINDS[name](make_params([(9000,)], torch.float32), compile=True), [0])
+    drive(KINDS[name](make_params([(9000,), (90, 99)], torch.float32), compile=True), [0])
     shapes = [(1,), (0,), (100,), (128, 128, 3, 3), (300_007,), (2, 2100)]
     with torch.compiler.set_stance("fail_on_recompile"):
         for count in range(1, len(shapes) + 1):

@@ -1,11 +1,17 @@
 """What only a CUDA device can show. Run with `make test-gpu`."""
 
+from contextlib import contextmanager
+from functools import partial
+
 import pytest
 import torch
 from torch import nn
 
 from coinbet.optim import registry
-from tests.optim.helpers import assert_follows, drive, flat, make_params
+from coinbet.optim.muon import Muon
+from coinbet.optim.orthogonal import orthogonalise_
+from tests.optim import reference
+from tests.optim.helpers import Kind, assert_follows, drive, flat, make_params
 from tests.optim.test_checkpoints import through_file
 
 pytestmark = pytest.mark.gpu
@@ -15,6 +21,15 @@ SHAPES = [(5003,), (7, 3), (), (1_100_000,)]  # a pack and a block of its own
 @pytest.fixture
 def device():
     return "cuda"
+
+
+@contextmanager
+def waiting_forbidden():
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.parametrize("compile", [False, True])
@@ -52,11 +67,8 @@ def test_a_default_run_resumes_bit_for_bit_and_skips_a_nan(kind, dtype, device):
 def test_a_step_never_waits_for_the_device(kind, compile, device):
     optimizer = kind(make_params(SHAPES, torch.float32, device), compile=compile)
     drive(optimizer, [0])
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with waiting_forbidden():
         optimizer.step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
 
 
 @pytest.mark.parametrize("name", registry.OPTIMIZERS)
@@ -73,3 +85,34 @@ def test_every_registered_optimizer_steps_under_a_scaler(name, device):
         scaler.step(optimizer)
         scaler.update()
     assert (flat(model.parameters()) < start).all()
+
+
+def test_small_matrices_share_a_batch_in_bfloat16_and_come_out_right(device):
+    shapes = [(96, 288), (384, 96), (16, 32), (7, 3), (300, 1200), (300, 1200)]
+    matrices = [param.data for param in make_params(shapes, torch.float32, device)]
+    expected = [reference.orthogonal(matrix.cpu().double()) for matrix in matrices]
+    orthogonalise_(matrices)
+    for seen, exact in zip(matrices, expected, strict=True):
+        assert (seen.cpu() - exact).norm() < 0.1 * exact.norm()
+
+
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_wager_moves_all_three_roles_as_the_twin_does_and_resumes(compile, dtype, device):
+    kind = Kind("Wager", {"initial_wealth": 0.1, "total_steps": 20})
+    params = make_params([(90, 60), (5003,), (64, 32, 3, 3), (200, 300), (10, 60)], dtype, device)
+    params[2].data = params[2].data.contiguous(memory_format=torch.channels_last)
+    twin, build = kind.twin(params), partial(kind, compile=compile)
+    start, optimizer = twin.x.clone(), build(params)
+    moved = drive(optimizer, range(5), twin) - start
+    for seen, exact in zip(twin.split(moved), twin.split(twin.x - start), strict=True):
+        assert (seen - exact).norm() < 0.15 * exact.norm()
+    assert torch.equal(drive(through_file(build, optimizer), [5, 6]), drive(optimizer, [5, 6]))
+
+
+def test_muon_steps_as_on_a_cpu_and_never_waits_for_the_device(device):
+    shapes = [(6, 4), (6,), (24, 8), (8, 2, 2, 2), (3, 8)]
+    on_cpu, on_gpu = (Muon(make_params(shapes, torch.float32, d)) for d in ("cpu", device))
+    torch.testing.assert_close(drive(on_gpu, range(3)), drive(on_cpu, range(3)), rtol=0, atol=2e-3)
+    with waiting_forbidden():
+        on_gpu.step()

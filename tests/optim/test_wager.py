@@ -14,9 +14,9 @@ from tests.optim.helpers import Kind, assert_follows, drive, flat, make_params
 SHAPES = [(6, 4), (6,), (9, 6), (6, 9), (8, 2, 2, 2), (3, 8)]
 
 
-@pytest.mark.parametrize("total_steps", [40, None])
+@pytest.mark.parametrize("total_steps", [100, None])
 def test_all_three_roles_follow_the_twin_to_the_end(total_steps):
-    kind = Kind("Wager", {"total_steps": total_steps, "weight_decay": 0.1})
+    kind = Kind("Wager", {"total_steps": total_steps, "initial_wealth": 0.01, "weight_decay": 0.1})
     params = make_params(SHAPES)
     params[2].data = params[2].data.T.contiguous().T
     params[4].data = params[4].data.contiguous(memory_format=torch.channels_last)
@@ -59,6 +59,25 @@ def test_it_learns_like_a_tuned_adam_whatever_its_initial_wealth_and_the_scale_o
     adam = fit(lambda params: torch.optim.Adam(params, 1e-2))  # 0.03, from about 1
     for wealth, scale in (1e-9, 1.0), (1e-6, 1e6), (1e-3, 1e-3):
         assert fit(lambda p, wealth=wealth: Wager(p, 200, wealth), loss_scale=scale) < 2 * adam
+
+
+def test_the_search_ends_alike_from_far_too_little_wealth_and_far_too_much():
+    found = []
+    for wealth in 1e-12, 1e-6, 1e3:
+        optimizer = Wager(params := make_params([(50,)]), initial_wealth=wealth)
+        start = flat(params)
+        while not optimizer.state[params[0]].get("vector_reversals"):
+            params[0].grad = (params[0].detach() - start - 0.1).sign()
+            optimizer.step()
+        found.append(optimizer.statistics()["wealth"].item())
+    assert min(found) > 0.01 and max(found) < 1  # the minimum is 0.1 away
+
+
+def test_wealth_waits_while_lr_is_zero():
+    """Its gradients go on agreeing only because nothing moves."""
+    optimizer = Wager(make_params(SHAPES), lr=0)
+    drive(optimizer, [0] * 10)
+    assert optimizer.statistics()["wealth"] == 1e-6
 
 
 def test_past_total_steps_it_stands_still_and_says_so():

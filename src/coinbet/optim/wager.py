@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
@@ -19,9 +19,9 @@ from coinbet.optim.roles import HIDDEN, ROLES, assign_roles, check_hidden
 _MOMENTUM = 0.9
 _SQUARE_DECAY = 0.99
 _EPS = 1e-8
-_WARMUP_SHARE = 0.05
-_OPEN_WARMUP = 100  # steps, where the length of the run is not known
 _OUTCOME_DECAY = 0.95
+_OPTIMISM_SPAN = 100  # reversals
+_FULL_PACE_STEPS = 100  # where the length of the run is not known
 _BETTOR = "wealth", "outcome", "outcome_norm", "reversals"
 
 
@@ -33,23 +33,24 @@ class Wager(BettingOptimizer):
     (Jordan et al., 2024) for hidden matrices and Adam's for the rest. Hidden matrices, other
     matrices and vectors each have their own W, and the inner product runs over one of these roles::
 
-        h = ⟨Δ, g⟩                     what more wealth would have cost
+        h = ⟨Δ, g⟩                          what more wealth would have cost
         n = n + 1 if h changed sign
         c = clip(h / rms(h), 2)
-        W = W exp(-decay c / (2 sqrt(max(n, 1))))
-        Δ = Δ - warmup decay (d + weight_decay x)
+        W = W exp(p (1 / sqrt(n + 100) - c) / (2 sqrt(max(n, 1))))
+        Δ = 0 while n = 0
+        Δ = Δ - p (d + weight_decay x)      the pace p falls from 1
         u = W Δ
 
-    Counting changes of sign, not steps, is Kesten's rule (1958). Wealth that is far too small wins
-    every round, so it grows at full speed and the start is soon forgotten. A step whose gradient
-    is not finite is skipped. `statistics()["wealth"]` is the W of the first role that is in use.
+    Until h first changes sign, each step replaces the one before. That search is the warm-up: it
+    ends at about the same W wherever it began, and leaves nothing of its way there in Δ. A step
+    whose gradient is not finite is skipped. `statistics()["wealth"]` is the first role's W.
 
     Args:
         params: parameters in the model's order, or groups that may set `lr`, `weight_decay` and
             `hidden`.
-        total_steps: the length of the run, for a linear warm-up over 5% of it and a linear decay
-            to 0. With None the warm-up takes 100 steps and the decay is as 1 / sqrt(step).
-        initial_wealth: W at the start. Anything well below a good learning rate will do.
+        total_steps: the length of the run, over which the pace falls linearly to 0. With None it
+            falls as 1 / sqrt(step).
+        initial_wealth: W at the start, in the units of Adam's learning rate.
         lr: multiplies every step. It is there for groups, not for tuning or a second schedule.
         weight_decay: decoupled, and on AdamW's scale: W is its learning rate.
         hidden: whether matrices are hidden ones. None guesses from their shapes and order.
@@ -117,25 +118,30 @@ class Wager(BettingOptimizer):
 
     def _play(self, cohorts: list[Cohort], shared: Tensors) -> tuple[Tensors, Tensor, Tensor]:
         self._warn_past_the_end()
-        norms, outcomes = _measure_roles(cohorts)
-        norm = norms.sum()
+        norm_limit, wealth_limit = _limits(cohorts)
+        norm, h = _measure_roles(cohorts)
         # Zeros are no step either: checkpointing tools feed them in to make the state appear.
-        valid = (norm > 0) & (norm <= _norm_limit(cohorts)) & outcomes.sum().isfinite()
+        valid = (norm > 0) & (norm <= norm_limit) & h.sum().isfinite()
         played = shared["played_steps"].to(norm.dtype)
-        warmup, decay = _schedule(played, self.defaults["total_steps"])
+        pace = _pace(played, self.defaults["total_steps"])
 
         old = {name: torch.stack([shared[f"{r}_{name}"] for r in ROLES]) for name in _BETTOR}
-        limit = math.sqrt(min(torch.finfo(cohort.weight_dtype).max for cohort in cohorts))
-        new = _settle_bets(old, outcomes, played, decay, limit)
-        plays = valid & (norms > 0)
-        bettors = {name: torch.where(plays, new[name], old[name]).unbind() for name in _BETTOR}
+        new = _settle_bets(old, h, played, pace, wealth_limit)
+        plays = valid & (h != 0)
+        bettors = {name: torch.where(plays, new[name], old[name]) for name in _BETTOR}
         learned = {f"{r}_{name}": bettors[name][i] for name in _BETTOR for i, r in enumerate(ROLES)}
 
-        scalars = {"valid": valid.to(norm.dtype), "pace": warmup * decay, "count": played + 1}
-        sums = [_update(cohort, scalars, learned[f"{cohort.role}_wealth"]) for cohort in cohorts]
+        unbiased = (1 - _SQUARE_DECAY ** (played + 1)).sqrt() / (1 - _MOMENTUM ** (played + 2))
+        scalars = {"valid": valid.to(norm.dtype), "pace": pace, "adam_pace": pace * unbiased}
+        places = [ROLES.index(cohort.role) for cohort in cohorts]
+        wealth = bettors["wealth"]
+        kept = ((bettors["reversals"] > 0) | (pace == 0)).to(norm.dtype)  # else the search goes on
+        sums = [
+            _update(cohort, {**scalars, "wealth": wealth[place], "kept": kept[place]})
+            for cohort, place in zip(cohorts, places, strict=True)
+        ]
         distance, skipped = total(cohorts, sums)
-        learned["wealth"] = learned[f"{min((c.role for c in cohorts), key=ROLES.index)}_wealth"]
-        learned["played_steps"] = shared["played_steps"] + valid
+        learned |= {"wealth": wealth[min(places)], "played_steps": shared["played_steps"] + valid}
         return learned, distance, skipped * (norm != 0)
 
     def _warn_past_the_end(self) -> None:
@@ -145,56 +151,54 @@ class Wager(BettingOptimizer):
             warnings.warn(message, stacklevel=1)
 
 
-def _schedule(played: Tensor, total_steps: int | None) -> tuple[Tensor, Tensor]:
-    """The two factors of the pace: one rises to 1, and then the other falls from 1."""
+def _pace(played: Tensor, total_steps: int | None) -> Tensor:
     if total_steps is None:
-        rise, decay = _OPEN_WARMUP, (_OPEN_WARMUP / (played + 1)).sqrt()
-    else:
-        rise = math.ceil(_WARMUP_SHARE * total_steps)
-        decay = (total_steps - played) / max(1, total_steps - rise)
-    return ((played + 1) / rise).clamp_max(1), decay.clamp(0, 1)
+        return (_FULL_PACE_STEPS / (played + 1)).sqrt().clamp_max(1)
+    return (1 - played / total_steps).clamp_min(0)
 
 
-def _norm_limit(cohorts: list[Cohort]) -> float:
-    """Up to this gradient norm, no square overflows."""
-    return math.sqrt(min(torch.finfo(cohort.dtype).max for cohort in cohorts)) / 2
+def _limits(cohorts: list[Cohort]) -> tuple[float, float]:
+    """The largest gradient norm whose square is finite, and a wealth that the weights can hold."""
+    norm = math.sqrt(min(torch.finfo(cohort.dtype).max for cohort in cohorts)) / 2
+    return norm, min(torch.finfo(cohort.weight_dtype).max for cohort in cohorts) / 4
 
 
-def _measure_roles(cohorts: list[Cohort]) -> Tensor:
-    """‖g‖₁ and ⟨Δ, g⟩, each with an entry for every role."""
-    sums = [cohort.measure(_measure, {}).to(cohorts[0].device) for cohort in cohorts]
-    by_role: Tensors = {}
-    for cohort, part in zip(cohorts, sums, strict=True):
-        role = str(cohort.role)
-        by_role[role] = by_role[role] + part if role in by_role else part
+def _measure_roles(cohorts: list[Cohort]) -> tuple[Tensor, Tensor]:
+    """‖g‖₁ over all parameters, and a vector of each role's h."""
+    sums = [cohort.measure(_measure, {"lr": cohort.group["lr"]}) for cohort in cohorts]
     nothing = torch.zeros_like(sums[0])
-    return torch.stack([by_role.get(role, nothing) for role in ROLES], dim=1)
+    by_role = []
+    for role in ROLES:
+        own = [s.to(nothing.device) for c, s in zip(cohorts, sums, strict=True) if c.role == role]
+        by_role.append(reduce(torch.add, own) if own else nothing)
+    norms, h = torch.stack(by_role, dim=1)
+    return norms.sum(), h
 
 
-def _settle_bets(old: Tensors, h: Tensor, played: Tensor, decay: Tensor, limit: float) -> Tensors:
+def _settle_bets(old: Tensors, h: Tensor, played: Tensor, pace: Tensor, limit: float) -> Tensors:
     """The bettors of all roles at once, each an entry of these vectors."""
-    tiny = torch.finfo(h.dtype).tiny
-    norm = torch.hypot(math.sqrt(_OUTCOME_DECAY) * old["outcome_norm"], h)
+    norm = torch.hypot(math.sqrt(_OUTCOME_DECAY) * old["outcome_norm"], h)  # h² could overflow
     terms = (1 - _OUTCOME_DECAY**played) / (1 - _OUTCOME_DECAY)
-    coin = (h / norm.clamp_min(tiny) * terms.sqrt()).clamp(-2, 2)
+    coin = (h / norm * terms.sqrt()).clamp(-2, 2)
     outcome = h.sign()
     reversals = old["reversals"] + (outcome * old["outcome"] < 0)
-    fraction = 0.5 * decay * reversals.clamp_min(1).rsqrt()
-    wealth = (old["wealth"] * (-fraction * coin).exp()).clamp(tiny, limit)
+    fraction = 0.5 * pace * reversals.clamp_min(1).rsqrt()
+    # h counts the noise of the last steps against the wealth, though the decay will remove it.
+    optimism = (reversals + _OPTIMISM_SPAN).rsqrt()
+    wealth = old["wealth"] * (fraction * (optimism - coin)).exp()
+    wealth = wealth.clamp(torch.finfo(h.dtype).tiny, limit)
     return {"wealth": wealth, "outcome": outcome, "outcome_norm": norm, "reversals": reversals}
 
 
-def _update(cohort: Cohort, shared: Tensors, wealth: Tensor) -> Tensor:
+def _update(cohort: Cohort, shared: Tensors) -> Tensor:
+    scalars = {name: cohort.scalar(value) for name, value in shared.items()}
     # A parameter that had no gradient for a while still holds the bet of an older wealth.
-    staked = cohort.scalar(cohort.states[0].get("staked_wealth", 0.0))
-    scalars = {name: cohort.scalar(value) for name, value in {**shared, "wealth": wealth}.items()}
-    scalars["staked"] = staked
-    decays = bool(cohort.group["weight_decay"])
+    staked = scalars["staked"] = cohort.scalar(cohort.states[0].get("staked_wealth", 0.0))
     if cohort.role == HIDDEN:
         direction = partial(_orthogonal_direction, cohort.bind(_look_ahead, scalars))
-        sums = cohort.update(_hidden_step, scalars, decays, grad=direction)
+        sums = cohort.update(_hidden_step, scalars, grad=direction)
     else:
-        sums = cohort.update(_adam_step, scalars, decays)
+        sums = cohort.update(_adam_step, scalars)
     staked = torch.where(scalars["valid"] > 0, scalars["wealth"], staked)
     cohort.record(role=cohort.role, staked_wealth=staked)
     return sums
@@ -212,7 +216,7 @@ def _orthogonal_direction(look_ahead: Kernel, pack: MatrixPack) -> Tensor:
 
 def _measure(grad: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
     g = grad.to(state["path"].dtype)
-    return torch.stack([g.abs().sum(), (state["path"] * g).sum()])
+    return torch.stack([g.abs().sum(), scalars["lr"] * (state["path"] * g).sum()])
 
 
 def _look_ahead(grad: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
@@ -223,43 +227,27 @@ def _look_ahead(grad: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
     return grad.new_empty(0)  # it has no sums
 
 
-def _hidden_step(
-    weights: Tensor, direction: Tensor, state: Tensors, scalars: Tensors, decays: bool
-) -> Tensor:
-    return _advance(weights, direction, state, scalars, decays, {})
+def _hidden_step(weights: Tensor, direction: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
+    return _advance(weights, scalars["pace"] * direction, state, scalars, {})
 
 
-def _adam_step(
-    weights: Tensor, grad: Tensor, state: Tensors, scalars: Tensors, decays: bool
-) -> Tensor:
+def _adam_step(weights: Tensor, grad: Tensor, state: Tensors, scalars: Tensors) -> Tensor:
     g = grad.to(state["path"].dtype)
     momentum = state["momentum"].lerp(g, 1 - _MOMENTUM)
     mean_square = state["mean_square"].lerp(g * g, 1 - _SQUARE_DECAY)
-    count = scalars["count"]
-    direction = (
-        momentum
-        / (1 - _MOMENTUM**count)
-        / ((mean_square / (1 - _SQUARE_DECAY**count)).sqrt() + _EPS)
-    )
+    stride = scalars["adam_pace"] * g.lerp(momentum, _MOMENTUM) / (mean_square.sqrt() + _EPS)
     moments = {"momentum": momentum, "mean_square": mean_square}
-    return _advance(weights, direction, state, scalars, decays, moments)
+    return _advance(weights, stride, state, scalars, moments)
 
 
 def _advance(
-    weights: Tensor,
-    direction: Tensor,
-    state: Tensors,
-    scalars: Tensors,
-    decays: bool,
-    moments: Tensors,
+    weights: Tensor, stride: Tensor, state: Tensors, scalars: Tensors, moments: Tensors
 ) -> Tensor:
     """Lengthen the path, and move the weights from the old bet on it to the new one."""
-    pace, wealth = scalars["pace"], scalars["wealth"]
-    stride = pace * direction
-    move = (wealth - scalars["staked"]) * state["path"] - wealth * stride
-    path = state["path"] - stride
-    if decays:  # as in AdamW: part of the direction, and so of the path
-        shrink = pace * scalars["weight_decay"]
-        path = path - shrink * weights.to(path.dtype)
-        scalars = {**scalars, "weight_decay": wealth * shrink}
+    wealth, kept = scalars["wealth"], scalars["kept"]
+    move = (wealth * kept - scalars["staked"]) * state["path"] - wealth * stride
+    # As in AdamW, weight decay is part of the direction. `commit` applies it to the weights.
+    shrink = scalars["pace"] * scalars["weight_decay"]
+    path = kept * state["path"] - stride - shrink * weights.to(stride.dtype)
+    scalars = {**scalars, "weight_decay": wealth * shrink}
     return commit(weights, state, scalars, {**moments, "path": path}, move, scalars["valid"] > 0)

@@ -1,4 +1,4 @@
-# Warm-up and decay are built in, over trainer.max_steps: leave schedule=constant.
+# It warms up by itself and decays over trainer.max_steps: leave schedule=constant.
 target: wager
 knob: initial_wealth
 
