@@ -34,7 +34,7 @@ class Muon(Optimizer):
         self,
         params: ParamsT,
         lr: float = 1e-2,
-        momentum: float = 0.95,
+        momentum: float = 0.9,
         adam_ratio: float = 1.0,
         betas: tuple[float, float] = (0.9, 0.99),
         eps: float = 1e-8,
