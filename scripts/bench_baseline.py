@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from bench import stock
+from bench import bare, stock
 from bench.configs import config_of, data_of
 from pytorch_lightning import Callback, Trainer
 
@@ -31,13 +31,16 @@ class StepTimes(Callback):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["stock", "careful"])
+    parser.add_argument("kind", choices=["stock", "careful", "bare"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("overrides", nargs="*", help="as for train.py")
     parser.add_argument("--whole", action="store_true", help="also validate and save")
     options = parser.parse_args()
     config = config_of(options.overrides)
     data, settings = data_of(config), config["trainer"]
+    if options.kind == "bare":
+        bare.train(config, data, RunFolder(options.folder))
+        return
     timer = StepTimes(RunFolder(options.folder), settings["log_every_n_steps"])
     trainer = Trainer(
         accelerator=settings["accelerator"],

@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument(
         "--data", type=Path, help="holds ptb, lm1b, wikipedia and imagenet-jpegs; default: made up"
     )
-    parser.add_argument("--seconds", type=float, default=2, help="of steps, for each contender")
+    parser.add_argument("--seconds", type=float, default=6, help="of steps, for each contender")
     parser.add_argument(
         "--together", type=int, default=1, help="experiments to warm up at once, if memory allows"
     )
@@ -84,7 +84,7 @@ def main() -> None:
             ),
             "loading": (["loader", "images/s", "× ImageFolder"], throughput.image_loading(inputs)),
             "starting": (["command", "s"], overheads.starting(inputs, scratch)),
-            "loop": (["what", "s", "above bare"], overheads.above_bare_loop(inputs, scratch)),
+            "loop": (["what", "adds"], overheads.above_bare_loop(inputs, scratch, options.seconds)),
             "sweep": (
                 ["16 jobs, ours, s", "stock in turn, s", "ratio"],
                 overheads.sweep(inputs, scratch, options.sweep_steps, options.stock_runs),

@@ -2,27 +2,26 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as parquet
-import torch
 
-from bench.configs import config_of, data_of, task_of
-from bench.contenders import POLL_SECONDS, Contender
+from bench.configs import config_of
+from bench.contenders import POLL_SECONDS, Contender, time_in_turns, warm_up
 from bench.inputs import Inputs
 from bench.processes import BASELINE, SCRIPTS, TRAIN, wall_seconds
+from bench.throughput import rows_apart, start_ours
 from coinbet.data.text_source import TextSource
-from coinbet.optim import registry
 from coinbet.runs.folder import RunFolder
-from coinbet.runs.process_setup import keep_freed_memory
 
 _SWEEP_JOBS = 16
+_SHORT_TURNS = 4  # a few per cent are lost in the noise of longer ones
 
 
 def small_run(inputs: Inputs) -> list[str]:
@@ -55,45 +54,32 @@ def starting(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
         yield [f"a second run's first step done, `{optimizer}`", f"{seconds:.1f}"]
 
 
-def above_bare_loop(inputs: Inputs, scratch: Path) -> Iterator[list[str]]:
-    """One whole small run against the same steps in a plain loop. Neither counts its first row."""
+def above_bare_loop(inputs: Inputs, scratch: Path, seconds: float) -> Iterator[list[str]]:
+    """Validation is set against the steps of the same run, and those against a plain loop."""
     overrides, folder = [*small_run(inputs), "optimizer=adam"], RunFolder(scratch / "whole")
-    process = psutil.Popen(
+    process = subprocess.Popen(
         [*TRAIN, *overrides, "trainer.enable_progress_bar=false", f"hydra.run.dir={folder.path}"],
         stdout=subprocess.DEVNULL,
     )
     while not folder.rows() and process.poll() is None:
-        time.sleep(0.02)
-    began = time.time()
+        time.sleep(POLL_SECONDS)
+    began = time.time()  # the first row holds the compile
     process.wait()
     whole, rows = folder.result.stat().st_mtime - began, folder.rows()
     steps = rows[-1]["seconds"] - rows[0]["seconds"]
-    bare = _bare_loop(overrides, json.loads(folder.run.read_text())["chosen"], skip=rows[0]["step"])
-    yield ["bare loop", f"{bare:.1f}", ""]
-    yield ["steps in `train.py`, logging included", f"{steps:.1f}", f"{steps / bare - 1:+.1%}"]
-    yield ["with validation, test and saving", f"{whole:.1f}", f"{whole / bare - 1:+.1%}"]
+    yield ["validation, test and saving", f"{whole / steps - 1:+.1%}"]
 
-
-def _bare_loop(overrides: list[str], chosen: dict, skip: int) -> float:
-    keep_freed_memory()
-    config = config_of(overrides)
-    data, device = data_of(config), chosen["accelerator"]
-    task, steps = task_of(config, data), config["trainer"]["max_steps"]
-    if chosen["compile"]["loss"]:
-        task.compile_loss()
-    task.uses_cuda_graph = chosen["cuda_graph"]
-    optimizer = registry.build("adam", task.model, {}, total_steps=steps, compile=None)
-    for step, selection in enumerate(data.training_passes(range(steps), rank=0)):
-        if step == skip:
-            began = time.perf_counter()
-        batch = {k: v.to(device, non_blocking=True) for k, v in data.batch(selection).items()}
-        with torch.autocast(device, torch.bfloat16, enabled="bf16" in chosen["precision"]):
-            loss = task.training_step(batch)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    loss.item()
-    return time.perf_counter() - began
+    overrides.append(rows_apart(config_of(overrides)["trainer"]))
+    plain = scratch / "bare"
+    with (
+        start_ours(overrides, scratch / "lightning") as ours,
+        Contender([*BASELINE, "bare", str(plain), *overrides], plain) as bare,
+    ):
+        shutil.copy(folder.run, plain)
+        warm_up([ours, bare])
+        for _ in range(_SHORT_TURNS):
+            time_in_turns([ours, bare], seconds / _SHORT_TURNS)
+    yield ["Lightning and logging", f"{ours.step_seconds / bare.step_seconds - 1:+.1%}"]
 
 
 def sweep(inputs: Inputs, scratch: Path, steps: int | None, stock_runs: int) -> Iterator[list[str]]:

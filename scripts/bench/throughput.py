@@ -63,10 +63,10 @@ def compare(
 
     def start(experiment: str, kind: str) -> Contender:
         folder = scratch / f"{experiment}-{kind}"
-        settings = [*overrides[experiment], _rows_apart(trainer)]
+        settings = [*overrides[experiment], rows_apart(trainer)]
         if kind != "ours":
             return Contender([*BASELINE, kind, str(folder), *settings], folder)
-        return _ours([*settings, "optimizer=adam"], folder)
+        return start_ours([*settings, "optimizer=adam"], folder)
 
     with ExitStack() as running:
         fields = {
@@ -95,11 +95,11 @@ def compare(
 def by_optimizer(experiment: str, inputs: Inputs, scratch: Path, seconds: float) -> list[str]:
     """A whole step of the experiment as it stands, with each of `OPTIMIZERS`."""
     overrides = [f"experiment={experiment}", f"data.path='{inputs.path_for(experiment)}'"]
-    overrides.append(_rows_apart(config_of(overrides)["trainer"]))
+    overrides.append(rows_apart(config_of(overrides)["trainer"]))
     with ExitStack() as running:
         field = [
             running.enter_context(
-                _ours([*overrides, f"optimizer={name}"], scratch / f"{experiment}-{name}")
+                start_ours([*overrides, f"optimizer={name}"], scratch / f"{experiment}-{name}")
             )
             for name in OPTIMIZERS
         ]
@@ -109,12 +109,12 @@ def by_optimizer(experiment: str, inputs: Inputs, scratch: Path, seconds: float)
     return [experiment, f"{1e3 * adam:.3g}", *(f"{own / adam:.2f}" for own in others)]
 
 
-def _rows_apart(trainer: dict) -> str:
+def rows_apart(trainer: dict) -> str:
     """A row makes a GPU's queue run empty, so there they are as far apart as by default."""
     return f"trainer.log_every_n_steps={1 if trainer['accelerator'] == 'cpu' else 10}"
 
 
-def _ours(overrides: list[str], folder: Path) -> Contender:
+def start_ours(overrides: list[str], folder: Path) -> Contender:
     no_pauses = ["trainer.val_check_interval=1000000", "checkpoint.every_n_steps=1000000"]
     return Contender([*TRAIN, *overrides, *no_pauses, f"hydra.run.dir={folder}"], folder)
 

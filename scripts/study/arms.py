@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from coinbet.reports.analysis import Series, settings_of
+from coinbet.reports.analysis import Series, Setting, settings_of
 from coinbet.reports.variants import as_text
 
 SEEDS = (0, 1, 2)
@@ -43,6 +43,11 @@ class Arm:
     def series(self, runs: pd.DataFrame) -> Series:
         return Series(self.optimizer, self.schedule, "", settings_of(self.runs_in(runs)))
 
+    def best(self, runs: pd.DataFrame) -> Setting | None:
+        """None until the arm is complete: the best of half a grid is no tuned baseline."""
+        waiting = self.centre and not self.centre.best(runs)
+        return None if waiting or self.lacking(runs) else self.series(runs).best
+
     def lacking(self, runs: pd.DataFrame) -> list[Wanted]:
         """What can be run now. Each stage needs the results of the one before."""
         series = self.series(runs)
@@ -54,7 +59,7 @@ class Arm:
 
         origin = 0.0
         if self.centre:
-            if self.centre.lacking(runs) or not (best := self.centre.series(runs).best):
+            if not (best := self.centre.best(runs)):
                 return []
             origin = _power(best.scale)
         first = undone([origin + power for power in self.grid])

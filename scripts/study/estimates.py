@@ -1,6 +1,7 @@
 """Means over seeds, their differences, and when a difference settles a question."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from coinbet.reports.analysis import Setting
@@ -43,6 +44,11 @@ class Estimate:
 
     def judged(self, limit: float) -> str:
         return NOT_RUN if math.isnan(self.value) else f"**{self.below(limit)}**: {self}"
+
+
+def least(estimates: Iterable[Estimate]) -> Estimate:
+    """Not known while one of them is not."""
+    return min(estimates, key=lambda e: -math.inf if math.isnan(e.value) else e.value)
 
 
 def score(setting: Setting | None, metric: str = "val_loss") -> str:

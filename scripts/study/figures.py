@@ -23,7 +23,7 @@ def all_figures(tables: Tables) -> Iterator[tuple[str, Panel]]:
         arms.append(plan.wager_over_wealth(experiment))
         yield from _from_report(tables, arms, f"{experiment}-wager", ["robustness"])
     for experiment in plan.KINGMA_AND_BA:
-        arms = [plan.swept(experiment, name) for name in plan.CLASSIC]
+        arms = [plan.kingma_and_ba(experiment, name) for name in plan.CLASSIC]
         metric = "train_loss" if "convnet" in experiment else "val_loss"
         yield from _from_report(tables, arms, experiment, ["robustness"], metric)
     for experiment in plan.STRETCHED:
@@ -34,6 +34,8 @@ def _from_report(
     tables: Tables, arms: Sequence[Arm], name: str, shown: list[str], metric: str = "val_loss"
 ) -> Iterator[tuple[str, Panel]]:
     runs = pd.concat([arm.runs_in(tables.runs) for arm in arms])
+    if runs["scale"].nunique() < 2:
+        return
     for comparison in comparisons(replace(tables, runs=runs)):
         for panel in panels(comparison, metric, margin=0):
             if panel.name in shown:
@@ -47,7 +49,7 @@ def _by_length(tables: Tables, experiment: str) -> Panel:
     for factor, color in zip(plan.LENGTHS, SPARE_COLORS, strict=False):
         recursive, adam = (arm.series(tables.runs) for arm in plan.longer(experiment, factor))
         kept = [s for s in recursive.settings if s.scale <= 10 and not s.diverged]
-        if kept and adam.best:
+        if len(kept) > 1 and adam.best:
             x, y = [s.scale for s in kept], [s.loss for s in kept]
             lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
             level = [adam.best.loss] * 2

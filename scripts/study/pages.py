@@ -16,14 +16,12 @@ from study.tutorial_tables import Rows, settings
 TABLES: dict[str, Callable[[pd.DataFrame], Rows]] = {
     "headline": wager_tables.headline,
     "verdicts": tutorial_tables.verdicts,
-    "settings": partial(settings, experiments=plan.SMALL, optimizers=(*plan.CLASSIC, "adamw")),
+    "settings": partial(settings, arms=plan.parts()["claims"]),
     "length": tutorial_tables.by_length,
     "tweaks": tutorial_tables.tweaks,
     "full-size": tutorial_tables.full_size,
     "kingma-and-ba": tutorial_tables.kingma_and_ba,
-    "kingma-and-ba-settings": partial(
-        settings, experiments=plan.KINGMA_AND_BA, optimizers=plan.CLASSIC
-    ),
+    "kingma-and-ba-settings": partial(settings, arms=plan.parts()["convex"]),
     "wager-targets": wager_tables.targets,
     "wager-conditions": wager_tables.other_conditions,
 }

@@ -118,7 +118,13 @@ def full_size() -> Iterator[Arm]:
 
 
 def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
-    return replace(swept(experiment, optimizer), grid=range(-2, 2))
+    arm = replace(swept(experiment, optimizer), grid=range(-2, 2))
+    if experiment != "convnet_cifar10":
+        return arm
+    # Two epochs and one seed are what a CPU allows.
+    arm = replace(arm, changes={"trainer.max_steps": 750}, repeated=())
+    is_bettor = optimizer in ("recursive", "cocob")
+    return replace(arm, grid=(-1, 0), tuned=False) if is_bettor else replace(arm, grid=(-0.5, 0))
 
 
 def parts() -> dict[str, list[Arm]]:

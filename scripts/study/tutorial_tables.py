@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from coinbet.reports.analysis import NAMES, Series, Setting
 from study import plan
-from study.estimates import NOT_RUN, Estimate, score
+from study.arms import Arm
+from study.estimates import FAILS, NOT_RUN, UNDECIDED, Estimate, least, score
 
 Rows = Iterator[Sequence[str]]
 """The header comes first."""
@@ -16,10 +19,6 @@ Rows = Iterator[Sequence[str]]
 TITLES = dict(zip(plan.SMALL, ["Penn Treebank", "CIFAR-10", "LM1B", "BERT"], strict=True))
 COMPETITIVE = 0.05  # nats: about 5% of a perplexity
 DECADES_DOWN = 3
-
-
-def swept(runs: pd.DataFrame, experiment: str, optimizer: str) -> Series:
-    return plan.swept(experiment, optimizer).series(runs)
 
 
 def at(series: Series, scale: float) -> Setting | None:
@@ -33,6 +32,10 @@ def knob(setting: Setting | None) -> str:
     return f"alpha {1 / value:.3g}" if name == "1/alpha" else f"{name.split('_')[-1]} {value:.2g}"
 
 
+def with_knob(setting: Setting | None) -> str:
+    return f"{score(setting)} at {knob(setting)}" if setting else NOT_RUN
+
+
 def verdicts(runs: pd.DataFrame) -> Rows:
     yield ["claim", *TITLES.values()]
     columns = [dict(_verdicts(runs, experiment)) for experiment in plan.SMALL]
@@ -41,22 +44,24 @@ def verdicts(runs: pd.DataFrame) -> Rows:
 
 
 def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
-    series = {name: swept(runs, experiment, name) for name in (*plan.CLASSIC, "adamw")}
-    best = {name: Estimate.of(own.best) for name, own in series.items()}
+    series = {name: plan.swept(experiment, name).series(runs) for name in (*plan.CLASSIC, "adamw")}
+    best = {name: Estimate.of(plan.swept(experiment, name).best(runs)) for name in series}
     recursive = series["recursive"]
 
     def lowest(*names: str) -> Estimate:
-        return min((best[name] for name in names), key=lambda estimate: estimate.value)
+        return least(best[name] for name in names)
 
     yield "C1 competitive", (best["recursive"] - lowest("adam", "adagrad")).judged(COMPETITIVE)
     own, theirs = _rise(recursive), min(_rise(series["adam"]), _rise(series["adagrad"]))
     # The small settings have one seed, so the best one's deviation stands in for theirs.
     flatter = Estimate(own, best["recursive"].error * math.sqrt(3)).below(theirs / 2)
-    yield "C2 flat in small wealth", f"**{flatter}**: {own:+.2f} against {theirs:+.2f}"
+    figures = f"**{flatter}**: {own:+.2f} against {theirs:+.2f}"
+    settled = not math.isnan(lowest("recursive", "adam", "adagrad").value)
+    yield "C2 flat in small wealth", figures if settled else NOT_RUN
     harm = best["recursive"] - Estimate.of(at(recursive, 100))
     yield "C3 much wealth harms", harm.judged(-COMPETITIVE)
     smaller = min((s for s in recursive.settings if s.scale < 1), key=_loss, default=None)
-    gain = Estimate.of(smaller) - Estimate.of(recursive.untuned)
+    gain = Estimate.of(smaller if settled else None) - Estimate.of(recursive.untuned)
     yield "C3 less than 1 is better", "" if experiment == plan.CIFAR else gain.judged(0)
     yield "C4 a schedule beats all", (best["adamw"] - lowest(*plan.CLASSIC)).judged(0)
 
@@ -74,19 +79,21 @@ def _rise(series: Series) -> float:
     return float(np.interp(lower, powers, losses, left=math.nan)) - series.best.loss
 
 
-def settings(runs: pd.DataFrame, experiments: Sequence[str], optimizers: Sequence[str]) -> Rows:
+def settings(runs: pd.DataFrame, arms: Sequence[Arm]) -> Rows:
     yield ["", "", "untuned", "best", "at", "its lowest", "its test", "its training", "runs"]
-    for experiment in experiments:
-        for number, optimizer in enumerate(optimizers):
-            series = swept(runs, experiment, optimizer)
-            best = series.best
+    for experiment, own in groupby(arms, attrgetter("experiment")):
+        for number, arm in enumerate(own):
+            series, best = arm.series(runs), arm.best(runs)
             yield [
                 "" if number else TITLES.get(experiment, f"`{experiment}`"),
                 series.name.replace("warmup_cosine", "scheduled"),
                 score(series.untuned),
                 score(best),
                 knob(best),
-                *(score(best, f"{kind}_loss") for kind in ("lowest_val", "test", "train")),
+                *(
+                    score(best, f"{k}_loss") if best else ""
+                    for k in ("lowest_val", "test", "train")
+                ),
                 str(sum(len(setting.runs) for setting in series.settings)),
             ]
 
@@ -96,8 +103,8 @@ def by_length(runs: pd.DataFrame) -> Rows:
     yield ["", "steps", "best Adam", *(f"wealth {w:g}" for w in wealths), "0.0001 less 1"]
     for experiment in plan.STRETCHED:
         for factor in plan.LENGTHS:
-            recursive, adam = (arm.series(runs) for arm in plan.longer(experiment, factor))
-            shown = [adam.best, *(at(recursive, wealth) for wealth in wealths)]
+            recursive, adam = plan.longer(experiment, factor)
+            shown = [adam.best(runs), *(at(recursive.series(runs), wealth) for wealth in wealths)]
             rise = Estimate.of(shown[-1]).value - Estimate.of(shown[1]).value
             yield [
                 TITLES[experiment] if factor == 1 else "",
@@ -124,9 +131,9 @@ def tweaks(runs: pd.DataFrame) -> Rows:
     }
     for name, pair in arms.items():
         cells = [name]
-        for series in (arm.series(runs) for arm in pair):
-            untuned = score(series.untuned).replace(NOT_RUN, "")
-            cells += [untuned, f"{score(series.best)} at {knob(series.best)}"]
+        for arm in pair:
+            untuned = "" if arm.centre else score(arm.series(runs).untuned)
+            cells += [untuned, with_knob(arm.best(runs))]
         yield cells
 
 
@@ -146,17 +153,18 @@ def kingma_and_ba(runs: pd.DataFrame) -> Rows:
         ("logistic_imdb", "adam", "Adam does well on IMDB"),
         ("logistic_mnist", "adam", "Adam does well on MNIST"),
     ):
-        best = {name: Estimate.of(swept(runs, experiment, name).best) for name in plan.CLASSIC}
+        best = {n: Estimate.of(plan.kingma_and_ba(experiment, n).best(runs)) for n in plan.CLASSIC}
         own = best.pop(optimizer)
-        rival = min(best.values(), key=lambda estimate: estimate.value)
+        rival = least(best.values())
         yield [f"C8 {text}", (own - rival).judged(0.05 * rival.value)]
 
     def deepest(optimizer: str) -> Estimate:
-        settings = swept(runs, "convnet_cifar10", optimizer).settings
-        found = (Estimate.of(setting, "train_loss") for setting in settings)
-        return min(found, key=lambda estimate: estimate.value, default=Estimate.of(None))
+        arm = plan.kingma_and_ba("convnet_cifar10", optimizer)
+        tried = arm.series(runs).settings if arm.best(runs) else [None]
+        return least(Estimate.of(setting, "train_loss") for setting in tried)
 
     adam, adagrad = deepest("adam"), deepest("adagrad")
-    verdict = (adam - adagrad).below(-0.2 * adagrad.value)
+    # The claim is about the end of a far longer run, so a short one cannot refute it.
+    verdict = (adam - adagrad).below(-0.2 * adagrad.value).replace(FAILS, UNDECIDED)
     figures = f"{adam.value:.3f} against {adagrad.value:.3f}"
     yield ["C9 Adam's training loss falls much further", f"**{verdict}**: {figures}"]

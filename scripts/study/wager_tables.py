@@ -6,8 +6,8 @@ import pandas as pd
 
 from coinbet.reports.analysis import NAMES, Setting
 from study import plan
-from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, score
-from study.tutorial_tables import TITLES, Rows, knob, swept
+from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, least, score
+from study.tutorial_tables import TITLES, Rows, with_knob
 
 _NEAR_MUON = 0.02
 _FLAT = 0.03
@@ -29,12 +29,15 @@ def _in_half(runs: pd.DataFrame, experiment: str) -> Setting | None:
 
 def headline(runs: pd.DataFrame) -> Rows:
     yield ["", *TITLES.values()]
-    for name, title in _TUNED.items():
-        yield [f"{title}, tuned", *(score(swept(runs, e, name).best) for e in plan.SMALL)]
-    for name in ("recursive", "cocob", *plan.PEERS, "wager"):
+    rows = {
+        f"{title}, tuned": [plan.swept(e, name).best(runs) for e in plan.SMALL]
+        for name, title in _TUNED.items()
+    }
+    for name in ("adam", "recursive", "cocob", *plan.PEERS, "wager"):
         title = NAMES.get(name) or name.replace("_", "-").title()
-        yield [f"{title}, untuned", *(score(_default(runs, e, name)) for e in plan.SMALL)]
-    yield ["Wager, untuned, half the steps", *(score(_in_half(runs, e)) for e in plan.SMALL)]
+        rows[f"{title}, untuned"] = [_default(runs, e, name) for e in plan.SMALL]
+    rows["Wager, untuned, half the steps"] = [_in_half(runs, e) for e in plan.SMALL]
+    yield from ([title, *map(score, row)] for title, row in rows.items() if any(row))
 
 
 def targets(runs: pd.DataFrame) -> Rows:
@@ -47,9 +50,9 @@ def targets(runs: pd.DataFrame) -> Rows:
 def _targets(runs: pd.DataFrame, experiment: str) -> dict[str, str]:
     full = Estimate.of(_default(runs, experiment, "wager"))
     half = Estimate.of(_in_half(runs, experiment))
-    best = {name: Estimate.of(swept(runs, experiment, name).best) for name in _TUNED}
+    best = {name: Estimate.of(plan.swept(experiment, name).best(runs)) for name in _TUNED}
     peers = (Estimate.of(_default(runs, experiment, name)) for name in plan.PEERS)
-    peer = min(peers, key=lambda estimate: estimate.value)
+    peer = least(peers)
     losses = [
         setting.runs.loc[setting.runs["seed"] == 0, "val_loss"].fillna(math.inf).item()
         for setting in plan.wager_over_wealth(experiment).series(runs).settings
@@ -73,9 +76,9 @@ def other_conditions(runs: pd.DataFrame) -> Rows:
     yield ["", "Wager, untuned", *(f"{_TUNED[name]}, tuned again" for name in rivals)]
     for experiment in plan.STRETCHED:
         for title, changes in plan.held_out_conditions(experiment).items():
-            best = (plan.retuned(experiment, name, changes).series(runs).best for name in rivals)
+            best = (plan.retuned(experiment, name, changes).best(runs) for name in rivals)
             yield [
                 f"{TITLES[experiment]}, {title}",
                 score(_default(runs, experiment, "wager", **changes)),
-                *(f"{score(s)} at {knob(s)}" if s else NOT_RUN for s in best),
+                *map(with_knob, best),
             ]
