@@ -135,7 +135,15 @@ def test_a_bad_key_gets_one_message_that_names_it(tiny, tmp_path, override, name
     assert not (tmp_path / "result.json").exists() or read(tmp_path)["status"] == "failed"
 
 
-@pytest.mark.parametrize(("argument", "shown"), [("--help", "bert_small"), ("scale=-1", "scale")])
+@pytest.mark.parametrize(
+    ("argument", "shown"),
+    [
+        ("--help", "bert_small"),
+        ("scale=-1", "scale"),
+        ("data.batch_size=0", "batch_size"),
+        ("+data.path=no/such/file", "no such"),
+    ],
+)
 def test_help_and_plain_mistakes_do_not_wait_for_torch(tmp_path, argument, shown):
     command = [sys.executable, "-X", "importtime", REPO / "train.py", argument]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)

@@ -18,7 +18,7 @@ from coinbet.errors import UserError, require_count
 Batch = dict[str, torch.Tensor]
 IGNORED = -100  # the target of padding, as in torch.nn.functional.cross_entropy
 _MOST_AUTO_WORKERS = 12
-_GPU_EVALUATION_FACTOR = 4  # no activations are kept, so larger passes fit, and need fewer launches
+_EVALUATION_FACTOR = 4  # no activations are kept, so larger passes fit, and they are quicker
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,7 @@ class DataModule(LightningDataModule, ABC):
 
         Nothing is padded or dropped, and the draws are the same for every seed and step.
         """
-        size, pass_size = self.description.sizes[split], self.layout.pass_size
-        pass_size *= _GPU_EVALUATION_FACTOR if self._on_gpu else 1
+        size, pass_size = self.description.sizes[split], _EVALUATION_FACTOR * self.layout.pass_size
         if batches is not None:
             size = min(size, batches * self.batch_size)
         starts = range(rank * pass_size, size, self.layout.processes * pass_size)
@@ -120,17 +119,14 @@ class DataModule(LightningDataModule, ABC):
             ):
                 yield Selection("train", step_indices, keys).share(start, layout.pass_size)
 
-    @property
-    def _on_gpu(self) -> bool:
-        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-
     def _loader(self, selections: Iterable[Selection]) -> DataLoader[Batch]:
         return DataLoader(
             _Batches(self),
             batch_size=None,
             sampler=selections,
             num_workers=self.num_workers,
-            pin_memory=self._on_gpu,
+            pin_memory=self.trainer is not None
+            and self.trainer.strategy.root_device.type == "cuda",
             generator=torch.Generator(),  # or each new loader would draw from the model's stream
         )
 

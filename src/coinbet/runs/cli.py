@@ -13,9 +13,13 @@ from coinbet.runs.run import run
 from coinbet.runs.summary import summary
 from coinbet.runs.sweep.names import job_name
 from coinbet.runs.sweep.worker import run_sweep_job
+from coinbet.runs.usage import usage
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        print(usage())
+        return
     OmegaConf.register_new_resolver("job_name", job_name, replace=True)
     hydra.main("pkg://coinbet.conf", "train", version_base="1.3")(_task)()
 

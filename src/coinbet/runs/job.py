@@ -12,7 +12,7 @@ from hydra import compose
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from coinbet.errors import UserError, first_line, require_count, require_positive
+from coinbet.errors import UserError, first_line, require_count, require_positive, require_switch
 
 # Keys that change how a run is carried out, but not what it computes. Where the data is makes
 # no difference either: its fingerprint stands for it.
@@ -97,9 +97,15 @@ class Job:
         for key, value in switches.items():
             if value != "auto" and not isinstance(value, bool):
                 raise UserError(f"{key} is auto, true or false, not {value!r}")
-        if not isinstance(config["average_weights"], bool):
-            raise UserError(f"average_weights is true or false, not {config['average_weights']!r}")
+        require_switch("average_weights", config["average_weights"])
         self.optimizer_arguments()
+        if str(config["data"].get("_target_")).startswith("coinbet."):
+            # The commonest mistakes, which should not wait for the data module's imports.
+            from coinbet.data.location import locate
+
+            require_count("data.batch_size", config["data"]["batch_size"])
+            if "path" in config["data"]:
+                locate(config["data"]["path"])
         sys.path += [path for path in self.import_paths if path not in sys.path]
 
     @property

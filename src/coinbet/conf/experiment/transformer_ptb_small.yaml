@@ -10,4 +10,4 @@ data:
 
 trainer:
   max_steps: 3000
-  val_check_interval: 600
+  val_check_interval: 750
