@@ -3,10 +3,11 @@ import re
 import subprocess
 import sys
 
+import pytest
 import torch
 
 from coinbet.runs import load
-from tests.commands import REPO, read, train
+from tests.commands import REPO, read, rows, train
 
 
 def test_the_docs_own_optimizer_model_and_data_train(tmp_path, monkeypatch):
@@ -18,7 +19,7 @@ def test_the_docs_own_optimizer_model_and_data_train(tmp_path, monkeypatch):
 
     result = train(tmp_path / "run", "--config-dir", tmp_path / "mine", *overrides)
     run = read(tmp_path / "run", "run.json")
-    assert result["optimizer"] == "schedule_free" and result["metrics"]["val_top1"] > 0.9
+    assert result["optimizer"] == "my_schedule_free" and result["metrics"]["val_top1"] > 0.9
     assert (run["knob"], run["variant"]) == (0.025, "data=rings model=perceptron")
 
     # Schedule-Free's evaluation weights are the ones kept.
@@ -26,6 +27,16 @@ def test_the_docs_own_optimizer_model_and_data_train(tmp_path, monkeypatch):
     assert checkpoint["optimizer_states"][0]["param_groups"][0]["train_mode"] is False
     monkeypatch.syspath_prepend(tmp_path / "mine")
     assert load(tmp_path / "run").model[0].weight.equal(checkpoint["state_dict"]["model.0.weight"])
+
+
+PEERS = re.findall(r"\| `(optimizer=[^`]*)` \|", (REPO / "docs/extending.md").read_text())
+
+
+@pytest.mark.parametrize("overrides", PEERS)
+def test_the_peers_learn_as_the_docs_run_them(tmp_path, overrides):
+    train(tmp_path, *overrides.split(), "trainer.max_steps=80", "data.batch_size=16")
+    losses = [row["train_loss"] for row in rows(tmp_path) if "train_loss" in row]
+    assert losses[-1] < losses[0] - 0.1
 
 
 def test_the_wheel_trains_outside_the_checkout(tmp_path):
