@@ -130,7 +130,7 @@ class Wager(Twin):
         for role, bettor in self.bettors.items():
             if h := float(path @ (self.lr * g * self.spread(role.__eq__))):
                 bettor.settle(h, t, pace)
-        path = path * self.spread(lambda role: self.bettors[role].n > 0 or pace == 0)
+        path = path * self.spread(lambda role: self.bettors[role].n > 0 or pace < 0.75)
         W = self.spread(lambda role: self.bettors[role].W)
 
         self.t += 1

@@ -89,6 +89,17 @@ def test_past_total_steps_it_stands_still_and_says_so():
     assert not torch.equal(before, end)
 
 
+@pytest.mark.parametrize("steps", [8, 20, 60])
+def test_a_run_too_short_for_its_search_keeps_what_it_has_learned(steps):
+    weights = nn.Parameter(torch.zeros(3))
+    optimizer, distances = Wager([weights], total_steps=steps), []
+    for _ in range(steps):
+        weights.grad = -torch.ones(3)  # never a reversal
+        optimizer.step()
+        distances.append(weights[0].item())
+    assert distances[-1] == max(distances) > 0
+
+
 def test_one_step_is_a_whole_run():
     optimizer = Wager(params := make_params(SHAPES), total_steps=1)
     assert (flat(params) != drive(optimizer, [0])).all()

@@ -21,6 +21,7 @@ _SQUARE_DECAY = 0.99
 _EPS = 1e-8
 _OUTCOME_DECAY = 0.95
 _OPTIMISM_SPAN = 100  # reversals
+_LAST_SEARCH_PACE = 0.75  # a run that ended in mid-search would keep only its last step
 _FULL_PACE_STEPS = 100  # where the length of the run is not known
 _BETTOR = "wealth", "outcome", "outcome_norm", "reversals"
 
@@ -37,7 +38,7 @@ class Wager(BettingOptimizer):
         n = n + 1 if h changed sign
         c = clip(h / rms(h), 2)
         W = W exp(p (1 / sqrt(n + 100) - c) / (2 sqrt(max(n, 1))))
-        Δ = 0 while n = 0
+        Δ = 0 while n = 0 and p ≥ ¾
         Δ = Δ - p (d + weight_decay x)      the pace p falls from 1
         u = W Δ
 
@@ -135,7 +136,7 @@ class Wager(BettingOptimizer):
         scalars = {"valid": valid.to(norm.dtype), "pace": pace, "adam_pace": pace * unbiased}
         places = [ROLES.index(cohort.role) for cohort in cohorts]
         wealth = bettors["wealth"]
-        kept = ((bettors["reversals"] > 0) | (pace == 0)).to(norm.dtype)  # else the search goes on
+        kept = ((bettors["reversals"] > 0) | (pace < _LAST_SEARCH_PACE)).to(norm.dtype)
         sums = [
             _update(cohort, {**scalars, "wealth": wealth[place], "kept": kept[place]})
             for cohort, place in zip(cohorts, places, strict=True)
