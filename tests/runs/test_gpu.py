@@ -11,6 +11,7 @@ from coinbet.tasks.replay import ReplayedLoss
 from tests.commands import Command, into, read, rows, train, wait_until
 
 pytestmark = pytest.mark.gpu
+GRAPH = "cuda_graph=true"
 TASKS = ["image", "language", "bert"]
 NO_DROPOUT = {"language": ["model.dropout=0"], "bert": ["model.hidden_dropout_prob=0"]}
 
@@ -23,7 +24,7 @@ def losses(folder):
 def test_a_compiled_run_follows_the_cpu_run(tiny, tmp_path, task):
     same = [*tiny[task], "optimizer=adam"]
     cpu = train(tmp_path / "cpu", *same, "trainer.accelerator=cpu")
-    gpu = train(tmp_path / "gpu", *same, "trainer.precision=auto", "compile=true")
+    gpu = train(tmp_path / "gpu", *same, "trainer.precision=auto", "compile=true", GRAPH)
     assert gpu["val_loss"] == pytest.approx(cpu["val_loss"], rel=0.05)
     chosen = read(tmp_path / "gpu", "run.json")["chosen"]
     assert (chosen["precision"], chosen["cuda_graph"]) == ("bf16-mixed", True)
@@ -34,16 +35,16 @@ def test_a_compiled_run_follows_the_cpu_run(tiny, tmp_path, task):
 def test_a_cuda_graph_changes_no_loss(tiny, tmp_path, task, precision):
     same = [*tiny[task], "optimizer=adam", "scale=3", f"trainer.precision={precision}"]
     same += ["data.device_batch_size=4", "trainer.log_every_n_steps=2", *NO_DROPOUT.get(task, [])]
-    for name, graphed in {"auto": True, "false": False}.items():
-        train(tmp_path / name, *same, f"compile={name}")
+    for name, graphed in {"true": True, "false": False}.items():
+        train(tmp_path / name, *same, f"cuda_graph={name}")
         assert read(tmp_path / name, "run.json")["chosen"]["cuda_graph"] == graphed
     tolerance = 1e-3 if precision == "32-true" else 1e-2
-    assert losses(tmp_path / "auto") == pytest.approx(losses(tmp_path / "false"), rel=tolerance)
+    assert losses(tmp_path / "true") == pytest.approx(losses(tmp_path / "false"), rel=tolerance)
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_killed_run_resumes(tiny, tmp_path, task):
-    same = [*tiny[task], "optimizer=adam", "scale=0.1", "average_weights=true"]
+    same = [*tiny[task], "optimizer=adam", "scale=0.1", "average_weights=true", GRAPH]
     same += ["trainer.max_steps=400", "checkpoint.every_n_steps=25"]
     train(tmp_path / "unbroken", *same)
     running = Command(*same, into(tmp_path / "broken"))
@@ -59,7 +60,7 @@ def test_a_killed_run_resumes(tiny, tmp_path, task):
     "change", ["trainer.precision=16-mixed", "model._target_=tests.samples.Bigram"]
 )
 def test_what_a_graph_would_get_wrong_runs_without(tiny, tmp_path, change):
-    assert train(tmp_path, *tiny["language"], change)["status"] == "finished"
+    assert train(tmp_path, *tiny["language"], change, GRAPH)["status"] == "finished"
     assert not read(tmp_path, "run.json")["chosen"]["cuda_graph"]
 
 

@@ -19,6 +19,7 @@ seed: 0
 scale: 1 # multiplies the optimizer's knob
 average_weights: false # score and keep a running average of the weights
 compile: auto # auto: where the run is long enough to repay it
+cuda_graph: false # true: on one GPU, replay each pass as a CUDA graph
 init_from: null # a finished run's folder, to start from its weights
 
 checkpoint:

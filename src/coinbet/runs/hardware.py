@@ -16,7 +16,7 @@ from coinbet.tasks.base import Task
 # takes up to a minute to compile; the loss and the optimizer's step are one kernel each.
 _MODEL_COMPILE_FLOPS = {"cpu": 1e14, "cuda": 1e16}
 _KERNEL_COMPILE_FLOPS = {"cpu": 2e12, "cuda": 1e15}
-# The fused step saves about 20 ns a weight on a CPU, and 0.2 ns on a card.
+# The fused step saves about 20 ns a weight on a CPU and, by its memory traffic, 0.2 on a card.
 _OPTIMIZER_COMPILE_UPDATES = {"cpu": 5e8, "cuda": 5e10}
 # Code that is known to take the same path for every batch. Somebody else's may not.
 _REPLAYABLE = ("coinbet.", "torchvision.models.resnet")

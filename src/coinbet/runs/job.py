@@ -19,6 +19,7 @@ from coinbet.errors import UserError, first_line, require_count, require_positiv
 _INCIDENTAL = (
     "checkpoint",
     "compile",
+    "cuda_graph",
     "data.device_batch_size",
     "data.name",
     "data.num_workers",
@@ -97,7 +98,8 @@ class Job:
         for key, value in switches.items():
             if value != "auto" and not isinstance(value, bool):
                 raise UserError(f"{key} is auto, true or false, not {value!r}")
-        require_switch("average_weights", config["average_weights"])
+        for key in ("average_weights", "cuda_graph"):
+            require_switch(key, config[key])
         self.optimizer_arguments()
         if str(config["data"].get("_target_")).startswith("coinbet."):
             # The commonest mistakes, which should not wait for the data module's imports.

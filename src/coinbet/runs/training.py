@@ -150,7 +150,8 @@ class Training:
             torch.device(self.accelerator)
         ):
             chosen["compile"] = dict.fromkeys(chosen["compile"], False)
-        chosen["cuda_graph"] = asked is not False and hardware.can_replay(self.job.config, chosen)
+        config = self.job.config
+        chosen["cuda_graph"] = config["cuda_graph"] and hardware.can_replay(config, chosen)
 
     def _example(self) -> Batch:
         first = next(self.data.training_passes(range(1), rank=0)).share(0, 1)

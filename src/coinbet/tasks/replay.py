@@ -1,8 +1,8 @@
 """A loss and its gradients, recorded once as a CUDA graph and then replayed.
 
-Launching a pass's kernels one by one takes longer than an H100 needs to run them, even for
-ResNet50 or BERT-base. A replay is one launch. It repeats the kernels and not the Python around
-them, so it suits only a loss that takes the same path for every batch.
+A fast card can run a pass's kernels sooner than Python launches them. A replay is one launch. It
+repeats the kernels and not the Python around them, so it suits only a loss that takes the same
+path for every batch.
 """
 
 from collections.abc import Callable, Mapping
