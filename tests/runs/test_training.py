@@ -123,7 +123,7 @@ def test_the_average_weights_late_steps_by_the_eighth_power():
     model.weight = torch.nn.Parameter(torch.zeros((), dtype=torch.bfloat16))
     average.start(model)
     for step in range(1, 201):
-        model.weight.data.fill_(step)
+        model.weight.data = torch.full_like(model.weight, step)
         average.update(step)
     shares = [math.comb(step + 7, 8) for step in range(1, 201)]
     assert average.means[0].item() == pytest.approx(fmean(range(1, 201), shares))

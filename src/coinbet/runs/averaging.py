@@ -18,11 +18,16 @@ class WeightAverage:
 
     def start(self, task: LightningModule) -> None:
         """In at least float32, where a late step's small share is not rounded away."""
-        self._weights = [weights.detach() for weights in task.parameters()]
+        self._parameters = list(task.parameters())
         self.means = [
             mean.to(task.device, torch.promote_types(mean.dtype, torch.float32), copy=True)
             for mean in self.means or self._weights
         ]
+
+    @property
+    def _weights(self) -> list[Tensor]:
+        """Looked up each time, since an optimizer may give a parameter new memory."""
+        return [parameter.detach() for parameter in self._parameters]
 
     def update(self, step: int) -> None:
         latest = [w.to(mean.dtype) for w, mean in zip(self._weights, self.means, strict=True)]
