@@ -119,12 +119,7 @@ def full_size() -> Iterator[Arm]:
 
 def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
     arm = replace(swept(experiment, optimizer), grid=range(-2, 2))
-    if experiment != "convnet_cifar10":
-        return arm
-    # Two epochs and one seed are what a CPU allows.
-    arm = replace(arm, changes={"trainer.max_steps": 750}, repeated=())
-    is_bettor = optimizer in ("recursive", "cocob")
-    return replace(arm, grid=(-1, 0), tuned=False) if is_bettor else replace(arm, grid=(-0.5, 0))
+    return replace(arm, grid=(-1, 0), repeated=("best",)) if "convnet" in experiment else arm
 
 
 def parts() -> dict[str, list[Arm]]:
