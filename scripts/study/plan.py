@@ -37,7 +37,7 @@ _GRIDS = {
     "cocob": [*range(-5, 2), _ALPHA_2],
     "adam": range(-4, 3),
     "adagrad": range(-4, 3),
-    "adamw": range(-4, 3),
+    "adamw": range(-1, 2),  # no claim needs the poor rates of these two
     "muon": range(-1, 2),
 }
 CLASSIC = ("recursive", "cocob", "adam", "adagrad")

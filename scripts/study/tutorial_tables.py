@@ -166,5 +166,5 @@ def kingma_and_ba(runs: pd.DataFrame) -> Rows:
     adam, adagrad = deepest("adam"), deepest("adagrad")
     # The claim is about the end of a far longer run, so a short one cannot refute it.
     verdict = (adam - adagrad).below(-0.2 * adagrad.value).replace(FAILS, UNDECIDED)
-    figures = f"{adam.value:.3f} against {adagrad.value:.3f}"
-    yield ["C9 Adam's training loss falls much further", f"**{verdict}**: {figures}"]
+    figures = f"**{verdict}**: {adam.value:.3f} against {adagrad.value:.3f}"
+    yield ["C9 Adam's training loss falls much further", NOT_RUN if verdict == NOT_RUN else figures]

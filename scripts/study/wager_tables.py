@@ -34,8 +34,7 @@ def headline(runs: pd.DataFrame) -> Rows:
         for name, title in _TUNED.items()
     }
     for name in ("adam", "recursive", "cocob", *plan.PEERS, "wager"):
-        title = NAMES.get(name) or name.replace("_", "-").title()
-        rows[f"{title}, untuned"] = [_default(runs, e, name) for e in plan.SMALL]
+        rows[f"{NAMES[name]}, untuned"] = [_default(runs, e, name) for e in plan.SMALL]
     rows["Wager, untuned, half the steps"] = [_in_half(runs, e) for e in plan.SMALL]
     yield from ([title, *map(score, row)] for title, row in rows.items() if any(row))
 

@@ -22,6 +22,9 @@ NAMES = {
     "adamw": "AdamW",
     "sgd": "SGD",
     "muon": "Muon",
+    "prodigy": "Prodigy",
+    "schedule_free": "Schedule-Free",
+    "mechanic": "Mechanic",
 }
 
 
