@@ -31,8 +31,8 @@ def panels(comparison: Comparison, metric: str, margin: float) -> list[Panel]:
 
 
 def _styles(all_series: list[Series]) -> dict[Series, Line]:
-    """An empty line for each series. A built-in optimizer looks the same in every figure."""
-    reserved = dict(zip(NAMES, zip(COLORS, MARKERS, strict=True), strict=True))
+    """An empty line for each series. Our own and torch's optimizers always look the same."""
+    reserved = dict(zip(NAMES, zip(COLORS, MARKERS, strict=True), strict=False))
     spare = zip(cycle(SPARE_COLORS), cycle(reversed(MARKERS)))
     styles = {}
     for series in all_series:
