@@ -66,6 +66,18 @@ def test_a_run_survives_each_signal(tiny, tmp_path, task, optimizer):
     assert_same_end(folder, tmp_path / "unbroken")
 
 
+@pytest.mark.parametrize("optimizer", ["mechanic", "prodigy", "schedule_free"])
+def test_the_peers_resume(tiny, tmp_path, optimizer):
+    arguments = [*tiny["image"], *LONG, f"optimizer={optimizer}"]
+    train(tmp_path / "unbroken", *arguments)
+    running = Command(*arguments, into(tmp_path / "broken"))
+    wait_until(past(tmp_path / "broken", 8))
+    os.kill(running.pid, signal.SIGKILL)
+    running.wait()
+    assert train(tmp_path / "broken", *arguments)["resumed_from_step"] > 0
+    assert rows(tmp_path / "broken") == rows(tmp_path / "unbroken")
+
+
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tiny, tmp_path):
     arguments, folder = [*tiny["language"], *LONG], tmp_path / "broken"
     train(tmp_path / "unbroken", *arguments)
