@@ -119,7 +119,13 @@ def full_size() -> Iterator[Arm]:
 
 def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
     arm = replace(swept(experiment, optimizer), grid=range(-2, 2))
-    return replace(arm, grid=(-1, 0), repeated=("best",)) if "convnet" in experiment else arm
+    if experiment != "convnet_cifar10":
+        return arm
+    # Four epochs are what a CPU allows, with tuning and seeds for the two that the claim is about.
+    arm = replace(arm, changes={"trainer.max_steps": 1500}, grid=(-1, 0))
+    if optimizer in ("adam", "adagrad"):
+        return replace(arm, grid=(-0.5, 0), repeated=("best",))
+    return replace(arm, tuned=False, repeated=())
 
 
 def parts() -> dict[str, list[Arm]]:
