@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -44,9 +44,15 @@ class Arm:
         return Series(self.optimizer, self.schedule, "", settings_of(self.runs_in(runs)))
 
     def best(self, runs: pd.DataFrame) -> Setting | None:
-        """None until the arm is complete: the best of half a grid is no tuned baseline."""
-        waiting = self.centre and not self.centre.best(runs)
-        return None if waiting or self.lacking(runs) else self.series(runs).best
+        """None until the arm is complete."""
+        return None if self.lacking(runs) else self.best_so_far(runs)
+
+    def best_so_far(self, runs: pd.DataFrame) -> Setting | None:
+        """None until the whole grid has run: the best of half a grid is no baseline at all."""
+        if self.centre and not self.centre.best(runs):
+            return None
+        grid_alone = replace(self, tuned=False, repeated=())
+        return None if grid_alone.lacking(runs) else self.series(runs).best
 
     def lacking(self, runs: pd.DataFrame) -> list[Wanted]:
         """What can be run now. Each stage needs the results of the one before."""

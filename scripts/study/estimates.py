@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import pandas as pd
 
 from coinbet.reports.analysis import Setting
+from study.arms import Arm
 
 HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "cannot tell"
-NOT_RUN = "not run"
+NOT_RUN, OPEN = "not run", "open"
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,8 @@ class Estimate:
     value: float
     error: float
     """The standard error; 0 where there is one seed, and so no telling."""
+    settled: bool = True
+    """False while tuning or seeds are lacking. Then it gives a figure, but no verdict."""
 
     @classmethod
     def of(cls, setting: Setting | None, metric: str = "val_loss") -> "Estimate":
@@ -26,8 +31,17 @@ class Estimate:
         error = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else 0
         return cls(values.mean(), error)
 
+    @classmethod
+    def of_best(cls, arm: Arm, runs: pd.DataFrame) -> "Estimate":
+        return replace(cls.of(arm.best_so_far(runs)), settled=not arm.lacking(runs))
+
+    @classmethod
+    def of_untuned(cls, arm: Arm, runs: pd.DataFrame) -> "Estimate":
+        return replace(cls.of(arm.series(runs).untuned), settled=not arm.lacking(runs))
+
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, math.hypot(self.error, other.error))
+        error = math.hypot(self.error, other.error)
+        return Estimate(self.value - other.value, error, self.settled and other.settled)
 
     def __str__(self) -> str:
         if math.isinf(self.value):
@@ -38,6 +52,8 @@ class Estimate:
         """The verdict on "this is below `limit`", at two standard errors."""
         if math.isnan(self.value):
             return NOT_RUN
+        if not self.settled:
+            return OPEN
         if abs(self.value - limit) <= 2 * self.error:
             return UNDECIDED
         return HOLDS if self.value < limit else FAILS
@@ -48,7 +64,14 @@ class Estimate:
 
 def least(estimates: Iterable[Estimate]) -> Estimate:
     """Not known while one of them is not."""
-    return min(estimates, key=lambda e: -math.inf if math.isnan(e.value) else e.value)
+    estimates = list(estimates)
+    lowest = min(estimates, key=lambda e: -math.inf if math.isnan(e.value) else e.value)
+    return replace(lowest, settled=all(estimate.settled for estimate in estimates))
+
+
+def best_score(arm: Arm, runs: pd.DataFrame) -> str:
+    best = arm.best_so_far(runs)
+    return score(best) + (" †" if best and arm.lacking(runs) else "")
 
 
 def score(setting: Setting | None, metric: str = "val_loss") -> str:

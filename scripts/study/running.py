@@ -56,7 +56,10 @@ class Study:
             return pd.DataFrame(columns=list(LEADING | TRAILING)).astype({"counted": bool})
         self.tables.mkdir(parents=True, exist_ok=True)
         with FileLock(cache_root() / "study.lock"):  # parts may run side by side
-            tables = load(sources).only(["counted=true"])
+            tables = load(sources)
+            if not tables.runs["counted"].any():
+                return tables.runs
+            tables = tables.only(["counted=true"])
             curves = tables.curves.map(lambda x: float(f"{x:.5g}") if isinstance(x, float) else x)
             replace(tables, curves=curves).write(self.tables)
         return tables.runs

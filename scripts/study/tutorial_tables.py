@@ -11,7 +11,7 @@ import pandas as pd
 from coinbet.reports.analysis import NAMES, Series, Setting
 from study import plan
 from study.arms import Arm
-from study.estimates import FAILS, NOT_RUN, UNDECIDED, Estimate, least, score
+from study.estimates import FAILS, NOT_RUN, UNDECIDED, Estimate, best_score, least, score
 
 Rows = Iterator[Sequence[str]]
 """The header comes first."""
@@ -45,7 +45,7 @@ def verdicts(runs: pd.DataFrame) -> Rows:
 
 def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
     series = {name: plan.swept(experiment, name).series(runs) for name in (*plan.CLASSIC, "adamw")}
-    best = {name: Estimate.of(plan.swept(experiment, name).best(runs)) for name in series}
+    best = {name: Estimate.of_best(plan.swept(experiment, name), runs) for name in series}
     recursive = series["recursive"]
 
     def lowest(*names: str) -> Estimate:
@@ -54,14 +54,14 @@ def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
     yield "C1 competitive", (best["recursive"] - lowest("adam", "adagrad")).judged(COMPETITIVE)
     own, theirs = _rise(recursive), min(_rise(series["adam"]), _rise(series["adagrad"]))
     # The small settings have one seed, so the best one's deviation stands in for theirs.
-    flatter = Estimate(own, best["recursive"].error * math.sqrt(3)).below(theirs / 2)
+    grids = lowest("recursive", "adam", "adagrad")
+    flatter = Estimate(own, best["recursive"].error * math.sqrt(3), grids.settled).below(theirs / 2)
     figures = f"**{flatter}**: {own:+.2f} against {theirs:+.2f}"
-    settled = not math.isnan(lowest("recursive", "adam", "adagrad").value)
-    yield "C2 flat in small wealth", figures if settled else NOT_RUN
+    yield "C2 flat in small wealth", NOT_RUN if math.isnan(grids.value) else figures
     harm = best["recursive"] - Estimate.of(at(recursive, 100))
     yield "C3 much wealth harms", harm.judged(-COMPETITIVE)
     smaller = min((s for s in recursive.settings if s.scale < 1), key=_loss, default=None)
-    gain = Estimate.of(smaller if settled else None) - Estimate.of(recursive.untuned)
+    gain = Estimate.of(smaller) - Estimate.of_untuned(plan.swept(experiment, "recursive"), runs)
     yield "C3 less than 1 is better", "" if experiment == plan.CIFAR else gain.judged(0)
     yield "C4 a schedule beats all", (best["adamw"] - lowest(*plan.CLASSIC)).judged(0)
 
@@ -83,12 +83,12 @@ def settings(runs: pd.DataFrame, arms: Sequence[Arm]) -> Rows:
     yield ["", "", "untuned", "best", "at", "its lowest", "its test", "its training", "runs"]
     for experiment, own in groupby(arms, attrgetter("experiment")):
         for number, arm in enumerate(own):
-            series, best = arm.series(runs), arm.best(runs)
+            series, best = arm.series(runs), arm.best_so_far(runs)
             yield [
                 "" if number else TITLES.get(experiment, f"`{experiment}`"),
                 series.name.replace("warmup_cosine", "scheduled"),
                 score(series.untuned),
-                score(best),
+                best_score(arm, runs),
                 knob(best),
                 *(
                     score(best, f"{k}_loss") if best else ""
@@ -153,7 +153,7 @@ def kingma_and_ba(runs: pd.DataFrame) -> Rows:
         ("logistic_imdb", "adam", "Adam does well on IMDB"),
         ("logistic_mnist", "adam", "Adam does well on MNIST"),
     ):
-        best = {n: Estimate.of(plan.kingma_and_ba(experiment, n).best(runs)) for n in plan.CLASSIC}
+        best = {n: Estimate.of_best(plan.kingma_and_ba(experiment, n), runs) for n in plan.CLASSIC}
         own = best.pop(optimizer)
         rival = least(best.values())
         yield [f"C8 {text}", (own - rival).judged(0.05 * rival.value)]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from coinbet.reports.analysis import NAMES, Setting
 from study import plan
-from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, least, score
+from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, best_score, least, score
 from study.tutorial_tables import TITLES, Rows, with_knob
 
 _NEAR_MUON = 0.02
@@ -23,20 +23,18 @@ def _default(runs: pd.DataFrame, experiment: str, optimizer: str, **changes: int
     return plan.untuned(experiment, optimizer, changes).series(runs).untuned
 
 
-def _in_half(runs: pd.DataFrame, experiment: str) -> Setting | None:
-    return _default(runs, experiment, "wager", **plan.steps_times(0.5, experiment))
-
-
 def headline(runs: pd.DataFrame) -> Rows:
     yield ["", *TITLES.values()]
     rows = {
-        f"{title}, tuned": [plan.swept(e, name).best(runs) for e in plan.SMALL]
+        f"{title}, tuned": [best_score(plan.swept(e, name), runs) for e in plan.SMALL]
         for name, title in _TUNED.items()
     }
     for name in ("adam", "recursive", "cocob", *plan.PEERS, "wager"):
-        rows[f"{NAMES[name]}, untuned"] = [_default(runs, e, name) for e in plan.SMALL]
-    rows["Wager, untuned, half the steps"] = [_in_half(runs, e) for e in plan.SMALL]
-    yield from ([title, *map(score, row)] for title, row in rows.items() if any(row))
+        rows[f"{NAMES[name]}, untuned"] = [score(_default(runs, e, name)) for e in plan.SMALL]
+    rows["Wager, untuned, half the steps"] = [
+        score(_default(runs, e, "wager", **plan.steps_times(0.5, e))) for e in plan.SMALL
+    ]
+    yield from ([title, *row] for title, row in rows.items() if set(row) != {NOT_RUN})
 
 
 def targets(runs: pd.DataFrame) -> Rows:
@@ -47,11 +45,12 @@ def targets(runs: pd.DataFrame) -> Rows:
 
 
 def _targets(runs: pd.DataFrame, experiment: str) -> dict[str, str]:
-    full = Estimate.of(_default(runs, experiment, "wager"))
-    half = Estimate.of(_in_half(runs, experiment))
-    best = {name: Estimate.of(plan.swept(experiment, name).best(runs)) for name in _TUNED}
-    peers = (Estimate.of(_default(runs, experiment, name)) for name in plan.PEERS)
-    peer = least(peers)
+    def untuned(optimizer: str, **changes: int) -> Estimate:
+        return Estimate.of_untuned(plan.untuned(experiment, optimizer, changes), runs)
+
+    full, half = untuned("wager"), untuned("wager", **plan.steps_times(0.5, experiment))
+    best = {name: Estimate.of_best(plan.swept(experiment, name), runs) for name in _TUNED}
+    peer = least(map(untuned, plan.PEERS))
     losses = [
         setting.runs.loc[setting.runs["seed"] == 0, "val_loss"].fillna(math.inf).item()
         for setting in plan.wager_over_wealth(experiment).series(runs).settings

@@ -1,0 +1,97 @@
+"""The study's search for best settings, its resuming, and the pages that it fills in."""
+
+import math
+import re
+
+import pandas as pd
+import pytest
+from study import pages, plan
+from study.arms import Arm
+from study.estimates import FAILS, HOLDS, NOT_RUN, OPEN, UNDECIDED, Estimate, least
+from study.running import Study
+
+from coinbet.reports.tables import load
+from tests.commands import REPO, refused
+
+RESULTS = REPO / "docs/results"
+
+
+def completed(arms, loss):
+    """The runs that the arms ask for, if a run's loss were `loss(power of its scale, seed)`."""
+    columns = ["experiment", "optimizer", "schedule", "declared_variant", "scale", "seed"]
+    found = []
+    while True:
+        runs = pd.DataFrame(found, columns=[*columns, "val_loss"]).assign(counted=True)
+        wanted = [(arm, *job) for arm in arms for job in arm.lacking(runs)]
+        if not wanted:
+            return runs
+        for arm, scale, seed in wanted:
+            variant = " ".join(f"{key}={value}" for key, value in arm.changes.items())
+            names = arm.experiment, arm.optimizer, arm.schedule, variant
+            found.append((*names, scale, seed, loss(math.log10(scale), seed)))
+
+
+@pytest.mark.parametrize("optimum", [-4.5, -0.5, 1, 3.5])
+def test_tuning_goes_past_the_grid_until_the_best_is_enclosed_and_has_all_seeds(optimum):
+    arm = plan.swept("digits", "adam")
+
+    def loss(power, seed):
+        return math.nan if power > optimum + 0.7 else abs(power - optimum) + seed / 100
+
+    series = arm.series(runs := completed([arm], loss))
+    assert series.best.scale == pytest.approx(10**optimum, rel=0.01)
+    assert not series.at_edge(series.best)
+    assert len(series.best.runs) == len(series.untuned.runs) == 3
+    assert not runs.duplicated(["scale", "seed"]).any()
+
+
+def test_a_lucky_seed_does_not_settle_the_best():
+    arm = plan.swept("digits", "adam")
+    runs = completed([arm], lambda power, seed: 3 * seed if power == 1 else 1 + abs(power + 1))
+    assert arm.series(runs).best.scale == 0.1 and len(arm.series(runs).best.runs) == 3
+
+
+def test_cocob_stops_at_alpha_2_and_retuning_starts_from_the_plain_best():
+    plain, again = plan.swept("digits", "cocob"), plan.retuned("digits", "cocob", {"a": 1})
+    runs = completed([again, plain], lambda power, seed: -power)
+    assert runs["scale"].max() == 50 and again.runs_in(runs)["scale"].min() == 10
+
+
+def test_a_verdict_needs_two_standard_errors():
+    verdicts = [Estimate(value, 0.1).below(1) for value in (0.79, 0.81, 1.19, 1.21, math.inf)]
+    assert verdicts == [HOLDS, UNDECIDED, UNDECIDED, FAILS, FAILS]
+
+
+def test_there_is_no_verdict_while_any_rival_lacks_runs():
+    arm = plan.swept("digits", "adam")
+    runs = completed([arm], lambda power, seed: abs(power + 1) + seed / 100)
+    coarse = runs[(runs["seed"] == 0) & runs["scale"].isin([10.0**power for power in arm.grid])]
+
+    def verdict(kept):
+        rivals = least([Estimate(-1, 0), Estimate.of_best(arm, kept)])
+        return (Estimate(-2, 0) - rivals).below(0)
+
+    assert [verdict(kept) for kept in (coarse[1:], coarse, runs)] == [NOT_RUN, OPEN, HOLDS]
+
+
+def test_a_run_in_the_tables_is_not_run_again(tmp_path):
+    arm = Arm("digits", "sgd", changes={"trainer.max_steps": 25}, grid=(0, 30), highest=30)
+    Study(tmp_path / "tables", tmp_path / "work", None, ["hydra.launcher.n_jobs=1"]).complete([arm])
+    assert load([tmp_path / "tables"]).runs["status"].tolist() == ["finished", "diverged"]
+    assert not Study(tmp_path / "tables", tmp_path / "other work", None, []).lacking([arm])
+
+
+@pytest.mark.parametrize("text", ["# nothing\n\n", "scale='1\n", None])
+def test_a_bad_list_of_jobs_is_refused(tmp_path, text):
+    if text:
+        (tmp_path / "jobs").write_text(text)
+    assert str(tmp_path / "jobs") in refused("-m", f"hydra.sweeper.jobs={tmp_path / 'jobs'}")
+
+
+def test_the_pages_show_the_kept_runs():
+    runs, shown = load([RESULTS]).runs, set()
+    for page in (REPO / "README.md", *RESULTS.glob("*.md")):
+        text = page.read_text("utf-8")
+        assert pages.filled_in(text, runs) == text, f"{page.name}: run make reproduce ARGS=--parts"
+        shown |= set(re.findall(r"<!-- table: ([\w-]+)", text))
+    assert shown == pages.TABLES.keys()
