@@ -77,6 +77,8 @@ def test_the_solver_copes_with_about_as_many_rounds_as_dimensions(random, rounds
 def test_what_has_no_answer_is_refused():
     with pytest.raises(ValueError, match="no minimum"):
         best_point(Linear([[1.0]]), Space(1))
+    with pytest.raises(ValueError, match="labels of -1 and 1"):
+        Hinge(np.ones((2, 2)), [0, 1])
     with pytest.raises(ValueError, match="radius"):
         Box(2, -1)
     with pytest.raises(ValueError, match="one target a round"):

@@ -67,6 +67,8 @@ def test_the_cutoff_leaves_out_a_bad_start():
         rule.add(to_batch.Life(np.array([-9.0]), 2, erred=True))
     rule.add(to_batch.Life(np.array([1.0]), 3000, erred=False))
     assert (rule.cutoff, rule.model().tolist()) == (2, [1])
+    with pytest.raises(ValueError, match="from 0 to 2999"):
+        rule.model(3000)
 
 
 def test_a_random_model_is_drawn_by_its_rounds():

@@ -11,7 +11,7 @@ from coinbet.online.domains import Array
 
 
 class Losses(ABC):
-    """One row of `features` a round. A slice, or one round, is a shorter sequence."""
+    """One row of `features` a round. Slicing and iterating give shorter sequences."""
 
     def __init__(self, features: ArrayLike, targets: ArrayLike | None = None) -> None:
         self.features = np.array(features, float, copy=None, ndmin=2)
@@ -104,6 +104,11 @@ class Squared(Losses):
 
 class Hinge(Losses):
     """max(1 - y ⟨φ, x⟩, 0), for labels y of -1 or 1."""
+
+    def __init__(self, features: ArrayLike, targets: ArrayLike) -> None:
+        super().__init__(features, targets)
+        if np.count_nonzero(np.abs(self.targets) != 1):  # A label of 0 would teach nothing.
+            raise ValueError("the hinge loss needs labels of -1 and 1: for 0 and 1, pass 2 y - 1")
 
     def _loss(self, predictions: Array) -> Array:
         return np.maximum(1 - self.targets * predictions, 0)

@@ -151,6 +151,8 @@ class CutoffAverage(Rule):
 
     def model(self, cutoff: int | None = None) -> Array:
         k = self.cutoff if cutoff is None else cutoff
+        if not 0 <= k < max(self.sums):
+            raise ValueError(f"cutoff must be from 0 to {max(self.sums) - 1}, not {k}")
         weights = np.maximum(np.array(list(self.sums)) - k, 0)
         B = weights @ [self.counts[s] for s in self.sums]
         return weights @ np.array(list(self.sums.values())) / B
