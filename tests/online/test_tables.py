@@ -1,4 +1,5 @@
 import re
+import zipfile
 
 import fsspec
 import numpy as np
@@ -40,6 +41,11 @@ SAME = {
     "title": "Houses\n\n" + CLEAN,
     "padded title that names the target": "Price,,\n,,\n" + CLEAN,
     "title with more commas than the table": 'Houses, 1990, "West", v2\n' + CLEAN.replace(",", ";"),
+    "title with the target between commas": "Houses, price, 1990, West\n" + CLEAN,
+    "title as wide as a header of years": "Sales, by year, West\n2019;2020;price\n"
+    + CLEAN.partition("\n")[2].replace(",", ";"),
+    "many empty rows on top": ",,\n" * 60 + CLEAN,
+    "quoted empty rows": CLEAN + '""\n"",""\n',
     "all at once": "\ufeffHouses\r\n\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n\r\n"),
     "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "spaces": CLEAN.replace(",", " , "),
@@ -62,6 +68,35 @@ def test_compressed_files(read, tmp_path, suffix):
         file.write(SAME["all at once"])
     assert_clean(table := read(None, f"a.tsv.{suffix}"))
     assert table.name == "a"
+
+
+def test_a_zipped_folder_gives_its_first_file(read, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.mkdir("data")
+        archive.writestr("data/a.csv", CLEAN)
+    assert_clean(read(None, "a.zip"))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("size, m2;price\n1,5;3\n4,5;6\n", ["size, m2"]),
+        ("town, state\tprice\nYork, NY\t3\nBo, ME\t6\n", ["town, state=Bo, ME"]),
+        ('"size\n(m2)",price\n1,3\n2,6\n', ["size\n(m2)"]),
+    ],
+)
+def test_a_name_may_hold_another_separator_or_a_line_break(read, content, names):
+    table = read(content, decimal="comma")
+    assert (table.feature_names[:1], table.targets.tolist()) == (names, [3, 6])
+
+
+def test_a_label_like_the_target_does_not_replace_the_header(read):
+    for end in ("\n", ",\n"):
+        table = read("kind,price\n" + f"price,low{end}cost,high{end}")
+        assert (table.feature_names, table.classes) == (
+            ["kind=cost", "kind=price"],
+            ["low", "high"],
+        )
 
 
 def test_a_name_is_not_a_pattern(read):
@@ -124,9 +159,12 @@ REFUSED = {
     "NaN": (CLEAN.replace("20", "NaN"), "'age' is empty or NA"),
     "an empty target": (CLEAN.replace("250.5", ""), "'price' is empty or NA"),
     "an empty column": ("size,age,price\n1,,2\n", "'age' has no value"),
-    "a short row": (CLEAN + "1,2\n", "fewer cells than the header"),
-    "a long row": (CLEAN + "1,2,3,4\n", "more or fewer cells than the header"),
-    "a long row far down": (MANY + "1,2,3,4\n", f"Line: {2 * BATCH_ROWS + 2}"),
+    "a short row": (CLEAN + "1,2\n", "header has 3 cells, but data row 4 has 2: '1,2'"),
+    "a long row": (CLEAN + "1,2,3,4\n", "data row 4 has 4"),
+    "row names under no name": ('size,price\n"1",1,2\n"2",3,4\n', "data row 1 has 3"),
+    "a long row far down": (MANY + "1,2,3,4\n", f"data row {2 * BATCH_ROWS + 1} has 4"),
+    "two tables": ("size,price\n1,2\n\n" + CLEAN, "data row 2 has 3"),
+    "a repeated header": (CLEAN + CLEAN, "'price' in data row 4"),
     "an index": (",size,price\n0,1,2\n", "no name.*data.ignore=column_1"),
     "free text": ("name,price\n" + ",1\n".join(LABELS) + ",1\n", "'name' has more than 100"),
     "a repeated name": ("price,size,price\n1,2,3\n", "more than one column is named 'price'"),
