@@ -162,10 +162,11 @@ def test_regret_curves_stay_under_their_bounds(online):
 
 
 def test_preconditioning_reports_the_end_of_its_curves(online, tmp_path):
-    sizes = ["study.points=20", "study.dimension=3", "study.passes=5", "study.seeds=1"]
+    sizes = ["study.points=5", "study.dimension=3", "study.passes=20", "study.seeds=1"]
     results = online("study=preconditioning", *sizes, "study.bettors=[recursive,cocob]")
     curves = pd.read_csv(tmp_path / "out/curves.csv")
-    assert results["loss"].tolist() == curves.query("round == 100")["loss"].tolist()
+    last_tenth = [curves.loc[curves["round"] == end, "loss"] for end in (95, 100)]
+    np.testing.assert_allclose(results["loss"], np.mean(last_tenth, axis=0))
     assert set(results["dataset"]) == {"flattest", "steepest"}
     steep = curves.query("dataset == 'steepest' and learner != 'adagrad'").groupby("learner")
     assert (steep["loss"].last() < steep["loss"].first()).tolist() == [True, True]
@@ -226,8 +227,11 @@ def test_bad_input_gets_one_error_and_no_files(online, tmp_path, arguments, mess
     assert not any((tmp_path / "out").iterdir())
 
 
-def test_somebody_elses_results_are_not_replaced(online, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "content"), [("results.csv", "mine"), ("study.json", "mine"), ("study.json", "{}")]
+)
+def test_somebody_elses_results_are_not_replaced(online, tmp_path, name, content):
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/results.csv").write_text("mine")
+    (tmp_path / "out" / name).write_text(content)
     with pytest.raises(SystemExit, match="is not a study's"):
         online()

@@ -77,17 +77,25 @@ def _build(kind: type, group: str, options: dict[str, Any]) -> Any:
 
 def _refuse_used(folder: Path, settings: dict[str, Any]) -> None:
     """A study may replace its own results, and nothing else."""
-    if (folder / RECORD).exists():
-        before, now = _flat(json.loads((folder / RECORD).read_text())["settings"]), _flat(settings)
+    if before := _recorded(folder):
+        now = _flat(settings)
         if keys := [key for key in before | now if before.get(key) != now.get(key)]:
             raise UserError(
                 f"{folder} holds a study that differs in {', '.join(keys)}: "
                 "choose another hydra.run.dir"
             )
         return
-    for name in ("results.csv", "curves.csv", "index.html"):
+    for name in (RECORD, "results.csv", "curves.csv", "index.html"):
         if (folder / name).exists():
             raise UserError(f"{folder / name} is not a study's: choose another hydra.run.dir")
+
+
+def _recorded(folder: Path) -> dict[str, Any]:
+    """The settings of the study in that folder; none if there is no record, or it is not ours."""
+    try:
+        return _flat(json.loads((folder / RECORD).read_text())["settings"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
