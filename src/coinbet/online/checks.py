@@ -26,12 +26,6 @@ def require_choice(key: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
-def require_flag(key: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise UserError(f"{key} must be true or false, not {value!r}")
-    return value
-
-
 def require_between(key: str, value: Any, least: float, most: float) -> Any:
     if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
         raise UserError(f"{key} must be a number from {least:g} to {most:g}, not {value!r}")

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from coinbet.errors import UserError, require_count, require_positive
+from coinbet.errors import UserError, require_count, require_positive, require_switch
 from coinbet.online import tables, to_batch
-from coinbet.online.checks import require_between, require_flag, require_items
+from coinbet.online.checks import require_between, require_items
 from coinbet.online.domains import Array, Space
 from coinbet.online.learners import GradientDescent
 from coinbet.online.losses import Hinge
@@ -35,7 +35,7 @@ class Conversion:
     def __post_init__(self) -> None:
         self.noise = sorted(require_items("study.noise", self.noise, require_between, 0, 0.5))
         require_positive("study.rate", self.rate)
-        require_flag("study.decay", self.decay)
+        require_switch("study.decay", self.decay)
         require_count("study.seeds", self.seeds)
 
     def run(self, tables: Sequence[tables.Table], seed: int) -> Outcome:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from coinbet.errors import UserError, require_count
-from coinbet.online.checks import require_choice, require_flag, require_items
+from coinbet.errors import UserError, require_count, require_switch
+from coinbet.online.checks import require_choice, require_items
 from coinbet.online.studies.base import Outcome, rate_grid
 from coinbet.online.studies.regression_page import describe
 from coinbet.online.sweep import AdaGradSweep, GradientDescentSweep, PiSTOLSweep, Sweep
@@ -41,7 +41,7 @@ class Regression:
         scalings = ["raw", "standardised"]
         self.features = require_items("study.features", self.features, require_choice, scalings)
         require_count("study.seeds", self.seeds)
-        if not require_flag("study.shuffle", self.shuffle):
+        if not require_switch("study.shuffle", self.shuffle):
             self.seeds = 1
 
     def run(self, tables: Sequence[Table], seed: int) -> Outcome:
