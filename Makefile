@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: train test test-gpu test-slurm lint format bench reproduce
+.PHONY: train test test-slow test-gpu test-slurm lint format bench reproduce
 
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -14,6 +14,9 @@ train: $(READY) # make train ARGS='optimizer=cocob'
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/python -m pytest -m slow --numprocesses=auto --maxprocesses=8 $(ARGS)
 
 test-gpu: $(READY)
 	$(BIN)/python -m pytest -m gpu $(ARGS)

@@ -74,6 +74,7 @@ def test_there_is_no_verdict_while_any_rival_lacks_runs():
     assert [verdict(kept) for kept in (coarse[1:], coarse, runs)] == [NOT_RUN, OPEN, HOLDS]
 
 
+@pytest.mark.slow
 def test_a_run_in_the_tables_is_not_run_again(tmp_path):
     arm = Arm("digits", "sgd", changes={"trainer.max_steps": 25}, grid=(0, 30), highest=30)
     Study(tmp_path / "tables", tmp_path / "work", None, ["hydra.launcher.n_jobs=1"]).complete([arm])

@@ -39,6 +39,7 @@ def test_the_peers_learn_as_the_docs_run_them(tmp_path, overrides):
     assert losses[-1] < losses[0] - 0.1
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_outside_the_checkout(tmp_path):
     install = [
         "install",

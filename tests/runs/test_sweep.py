@@ -15,6 +15,7 @@ def by_name(root):
     return {folder.name: folder for folder in root.iterdir() if folder.is_dir()}
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_failures_skips_what_is_done_and_shares_out_cards(tiny, tmp_path):
     arguments = ["-m", *tiny["language"], "optimizer=sgd", f"hydra.sweep.dir={tmp_path}"]
     first = script(*arguments, "scale=-1,1e30,0.1,1", env={"CUDA_VISIBLE_DEVICES": "5,7"})
@@ -41,6 +42,7 @@ def test_a_sweep_outlives_failures_skips_what_is_done_and_shares_out_cards(tiny,
     assert len(by_name(tmp_path)) == 5 and run.stat().st_mtime_ns == before
 
 
+@pytest.mark.slow
 def test_the_robustness_sweep_spans_six_decades_where_they_matter(tiny, tmp_path):
     quick = ["trainer.max_steps=1", "hydra.launcher.n_jobs=1", f"hydra.sweep.dir={tmp_path}"]
     done = Command("-m", "sweep=robustness", *tiny["image"], *quick).wait()
@@ -53,6 +55,7 @@ def test_the_robustness_sweep_spans_six_decades_where_they_matter(tiny, tmp_path
     assert 100 / max(scales["cocob"]) >= 2
 
 
+@pytest.mark.slow
 def test_killing_a_job_spares_the_others_and_killing_the_sweep_leaves_no_orphan(tiny, tmp_path):
     endless = [
         *tiny["image"],

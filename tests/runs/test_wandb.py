@@ -83,6 +83,7 @@ def test_offline_jobs_of_one_process_are_separate_runs_with_the_right_state(
     assert server.received == []
 
 
+@pytest.mark.slow
 def test_a_sweep_logs_one_run_a_job_and_agrees_with_its_report(tmp_path, monkeypatch, server):
     monkeypatch.delenv("WANDB_API_KEY")
     overrides = "optimizer=adam,recursive trainer.max_steps=20 logger=wandb logger.mode=offline"
