@@ -26,8 +26,7 @@ def completed(arms, loss):
         if not wanted:
             return runs
         for arm, scale, seed in wanted:
-            variant = " ".join(f"{key}={value}" for key, value in arm.changes.items())
-            names = arm.experiment, arm.optimizer, arm.schedule, variant
+            names = arm.experiment, arm.optimizer, arm.schedule, arm.variant
             found.append((*names, scale, seed, loss(math.log10(scale), seed)))
 
 
@@ -55,6 +54,12 @@ def test_cocob_stops_at_alpha_2_and_retuning_starts_from_the_plain_best():
     plain, again = plan.swept("digits", "cocob"), plan.retuned("digits", "cocob", {"a": 1})
     runs = completed([again, plain], lambda power, seed: -power)
     assert runs["scale"].max() == 50 and again.runs_in(runs)["scale"].min() == 10
+
+
+def test_no_machine_chooses_the_precision_of_a_small_run():
+    for arm in (arm for part, arms in plan.parts().items() if part != "full" for arm in arms):
+        usual = plan.config(arm.experiment).trainer.precision
+        assert arm.changes.get("trainer.precision", usual) == "32-true", arm
 
 
 def test_a_verdict_needs_two_standard_errors():

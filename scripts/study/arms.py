@@ -34,10 +34,16 @@ class Arm:
     highest: float = 6
     """No power above this is run."""
 
+    @property
+    def variant(self) -> str:
+        return " ".join(f"{key}={as_text(self.changes[key])}" for key in sorted(self.changes))
+
+    def changed(self, changes: Mapping[str, Any]) -> "Arm":
+        return replace(self, changes={**self.changes, **changes})
+
     def runs_in(self, runs: pd.DataFrame) -> pd.DataFrame:
-        variant = " ".join(f"{key}={as_text(self.changes[key])}" for key in sorted(self.changes))
         names = runs[["experiment", "optimizer", "schedule", "declared_variant"]]
-        own = names.eq([self.experiment, self.optimizer, self.schedule, variant]).all(axis=1)
+        own = names.eq([self.experiment, self.optimizer, self.schedule, self.variant]).all(axis=1)
         return runs[own & runs["counted"]]
 
     def series(self, runs: pd.DataFrame) -> Series:

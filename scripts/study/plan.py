@@ -44,11 +44,15 @@ CLASSIC = ("recursive", "cocob", "adam", "adagrad")
 _SCHEDULED = ("adamw", "muon")
 
 
+def _plain(experiment: str, optimizer: str, schedule: str = "constant") -> Arm:
+    """The study may go on on another machine, where `auto` would mean another precision."""
+    is_auto = experiment != FULL and config(experiment).trainer.precision == "auto"
+    return Arm(experiment, optimizer, schedule, {"trainer.precision": "32-true"} if is_auto else {})
+
+
 def swept(experiment: str, optimizer: str) -> Arm:
-    return Arm(
-        experiment,
-        optimizer,
-        SCHEDULE if optimizer in _SCHEDULED else "constant",
+    return replace(
+        _plain(experiment, optimizer, SCHEDULE if optimizer in _SCHEDULED else "constant"),
         grid=_GRIDS[optimizer],
         tuned=True,
         repeated=("untuned", "best"),
@@ -58,13 +62,14 @@ def swept(experiment: str, optimizer: str) -> Arm:
 
 def untuned(experiment: str, optimizer: str, changes: dict[str, Any] | None = None) -> Arm:
     schedule, advised = PEERS.get(optimizer, ("constant", {}))
-    return Arm(experiment, optimizer, schedule, advised | (changes or {}), repeated=("untuned",))
+    plain = _plain(experiment, optimizer, schedule)
+    return replace(plain.changed(advised | (changes or {})), repeated=("untuned",))
 
 
 def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
     """Tuned again under other conditions, starting from the plain experiment's best."""
     plain = swept(experiment, optimizer)
-    return replace(plain, changes=changes, centre=plain, grid=(-0.5, 0, 0.5), repeated=())
+    return replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), repeated=())
 
 
 def steps_times(factor: float, experiment: str) -> dict[str, int]:
@@ -85,10 +90,8 @@ def longer(experiment: str, factor: int) -> tuple[Arm, Arm]:
     if factor == 1:
         return swept(experiment, "recursive"), swept(experiment, "adam")
     steps = steps_times(factor, experiment)
-    recursive, adam = (
-        Arm(experiment, "recursive", changes=steps),
-        retuned(experiment, "adam", steps),
-    )
+    recursive = _plain(experiment, "recursive").changed(steps)
+    adam = retuned(experiment, "adam", steps)
     if factor == 4:
         return replace(recursive, grid=range(-5, 2)), adam
     return replace(recursive, grid=(-4, -2, 0)), replace(adam, grid=(-1, -0.5), tuned=False)
@@ -122,7 +125,7 @@ def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
     if experiment != "convnet_cifar10":
         return arm
     # Four epochs are what a CPU allows, with tuning and seeds for the two that the claim is about.
-    arm = replace(arm, changes={"trainer.max_steps": 1500}, grid=(-1, 0))
+    arm = replace(arm.changed({"trainer.max_steps": 1500}), grid=(-1, 0))
     if optimizer in ("adam", "adagrad"):
         return replace(arm, grid=(-0.5, 0), repeated=("best",))
     return replace(arm, tuned=False, repeated=())
