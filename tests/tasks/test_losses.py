@@ -13,6 +13,7 @@ from transformers import BertForPreTraining, GPT2Config, GPT2LMHeadModel
 from coinbet.data.sentence_pairs import SentencePairs
 from coinbet.models.bert import bert
 from coinbet.models.layers import Dropout
+from coinbet.models.resnet import SmallResNet
 from coinbet.models.transformer import TransformerLM
 from coinbet.tasks import vocabulary_loss
 from coinbet.tasks.bert_pretraining import BertPretraining
@@ -207,6 +208,21 @@ def test_a_user_s_model_may_call_view():
     task.configure_model()
     images = torch.zeros(4, 2, 2, 3).permute(0, 3, 1, 2)  # as the data modules lay them out
     assert task.loss({"images": images, "labels": torch.arange(4)}).isfinite()
+
+
+@pytest.mark.parametrize("width", [2, 4, 7, 8, 15, 16, 20])
+def test_a_resnet_of_any_width_has_the_gradients_of_the_plain_layout(width):
+    torch.manual_seed(0)
+    model = SmallResNet(3, width=width)
+    plain = copy.deepcopy(model).double()
+    images, labels = torch.randn(8, 8, 8, 3).permute(0, 3, 1, 2), torch.arange(8) % 3
+    functional.cross_entropy(plain(images.double().contiguous()), labels).backward()
+    task = ImageClassification(model, None, None)
+    task.configure_model()
+    task.loss({"images": images, "labels": labels}).backward()
+    assert task.channels_last == (width >= 16)
+    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad.float(), rtol=1e-3, atol=1e-4)
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():

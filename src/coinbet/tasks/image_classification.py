@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from coinbet.tasks.base import Batch
 from coinbet.tasks.classification import Classification
@@ -17,7 +17,7 @@ class ImageClassification(Classification):
         # Convolutions are quicker channels last, but a model that calls `view` fails on that.
         if channels_last == "auto":
             channels_last = type(self.model).__module__.startswith(("coinbet.", "torchvision."))
-        self.channels_last = bool(channels_last)
+        self.channels_last = bool(channels_last) and not any(map(_is_unsafe, self.model.modules()))
 
     def configure_model(self) -> None:
         if self.channels_last:
@@ -26,3 +26,16 @@ class ImageClassification(Classification):
     def logits(self, batch: Batch) -> Tensor:
         images = batch["images"].to(self.dtype)
         return self.model(images if self.channels_last else images.contiguous())
+
+
+def _is_unsafe(module: nn.Module) -> bool:
+    """Channels last, oneDNN's gradient of a narrow, strided 1 × 1 convolution overruns its buffer.
+
+    See https://github.com/uxlfoundation/oneDNN/issues/6035. Narrow means less than a vector.
+    """
+    return (
+        isinstance(module, nn.Conv2d)
+        and module.kernel_size == (1, 1)
+        and module.stride != (1, 1)
+        and module.in_channels // module.groups < 16
+    )
