@@ -11,7 +11,7 @@ from study.estimates import FAILS, HOLDS, NOT_RUN, OPEN, UNDECIDED, Estimate, le
 from study.running import Study
 
 from coinbet.reports.tables import load
-from tests.commands import REPO, refused
+from tests.commands import REPO, refused, train
 
 RESULTS = REPO / "docs/results"
 
@@ -85,6 +85,17 @@ def test_a_run_in_the_tables_is_not_run_again(tmp_path):
     Study(tmp_path / "tables", tmp_path / "work", None, ["hydra.launcher.n_jobs=1"]).complete([arm])
     assert load([tmp_path / "tables"]).runs["status"].tolist() == ["finished", "diverged"]
     assert not Study(tmp_path / "tables", tmp_path / "other work", None, []).lacking([arm])
+
+
+def test_runs_on_other_data_are_kept_out_of_the_tables(tiny, tmp_path):
+    study = Study(tmp_path / "tables", tmp_path / "work", None, [])
+    train(study.work / "first", *tiny["language"])
+    study.gather()
+    (tmp_path / "other.txt").write_text("some other words than before\n" * 2000)
+    train(study.work / "second", *tiny["language"], f"data.path={tmp_path / 'other.txt'}", "seed=1")
+    with pytest.raises(SystemExit, match="other data"):
+        study.gather()
+    assert len(load([study.tables]).runs) == 1
 
 
 @pytest.mark.parametrize("text", ["# nothing\n\n", "scale='1\n", None])

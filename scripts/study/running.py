@@ -60,9 +60,19 @@ class Study:
             if not tables.runs["counted"].any():
                 return tables.runs
             tables = tables.only(["counted=true"])
+            self._refuse_other_data(tables.runs)
             curves = tables.curves.map(lambda x: float(f"{x:.5g}") if isinstance(x, float) else x)
             replace(tables, curves=curves).write(self.tables)
         return tables.runs
+
+    def _refuse_other_data(self, runs: pd.DataFrame) -> None:
+        """Arms go by their overrides, so they would pool runs on different data."""
+        mixed = runs.loc[runs["variant"].str.contains("data.fingerprint=", regex=False)]
+        if len(mixed):
+            sys.exit(
+                f"The runs of {', '.join(mixed['experiment'].unique())} in {self.work} had other "
+                f"data than those in {self.tables}. Give --tables a new folder to keep them."
+            )
 
     def _job(self, arm: Arm, scale: float, seed: int) -> str:
         steps, usual = _steps(arm), plan.config(arm.experiment).trainer.val_check_interval
