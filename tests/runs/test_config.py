@@ -76,6 +76,12 @@ def test_the_variant_lists_what_departs_from_the_experiment():
     )
 
 
+@pytest.mark.parametrize("value", ["null", "0", "false"])
+def test_an_added_argument_is_in_the_variant_whatever_its_value(value):
+    found = job("optimizer=wager", f"+optimizer.total_steps={value}")
+    assert found.variant() == f"optimizer.total_steps={value}"
+
+
 def test_lightning_s_other_spellings_are_the_same_run():
     spelt = job("trainer.precision=32", "trainer.gradient_clip_val=0")
     assert spelt.settings() == job("trainer.precision=32-true").settings()

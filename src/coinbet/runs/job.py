@@ -155,7 +155,7 @@ class Job:
         departures = {
             key: settings.get(key)
             for key in settings.keys() | plain.keys()
-            if settings.get(key) != plain.get(key)
+            if key not in plain or settings.get(key) != plain[key]  # an added null counts too
         }
         departures |= {
             group: self.choices[group] for group in _PART_GROUPS if group in self.choices
