@@ -56,6 +56,30 @@ def test_cocob_stops_at_alpha_2_and_retuning_starts_from_the_plain_best():
     assert runs["scale"].max() == 50 and again.runs_in(runs)["scale"].min() == 10
 
 
+@pytest.mark.parametrize("optimum", [0, -1.5, -3])
+def test_c2_gets_the_runs_below_the_best_that_it_is_judged_on(optimum):
+    arms = [plan.swept(plan.PTB, name) for name in ("recursive", "adam", "adagrad")]
+    runs = completed(arms, lambda power, seed: abs(power - optimum) + seed / 100)
+    row = f"| C2 flat in small wealth | **{FAILS}**: +2.99 against +2.99 |"
+    assert row in pages.markdown("verdicts", runs)
+
+
+def test_a_single_seed_is_as_uncertain_as_the_seeds_beside_it():
+    arm = plan.swept("digits", "adam")
+    series = arm.series(completed([arm], lambda power, seed: abs(power) + seed / 10))
+    assert Estimate.beside(series.settings[0], series.best).error == pytest.approx(0.1)
+    assert Estimate.beside(series.best, series.best).error == pytest.approx(0.1 / math.sqrt(3))
+
+
+@pytest.mark.parametrize(
+    ("a_decade", "a_seed", "verdict"), [(0.004, 0, HOLDS), (0.01, 0.02, FAILS), (0.01, 0.04, HOLDS)]
+)
+def test_wager_is_flat_within_a_limit_or_within_its_seeds(a_decade, a_seed, verdict):
+    arm = plan.wager_over_wealth(plan.PTB)
+    runs = completed([arm], lambda power, seed: 1 + a_decade * power + a_seed * seed)
+    assert f"of wealth | **{verdict}**: {6 * a_decade:.3f}" in pages.markdown("wager-targets", runs)
+
+
 def test_no_machine_chooses_the_precision_of_a_small_run():
     for arm in (arm for part, arms in plan.parts().items() if part != "full" for arm in arms):
         usual = plan.config(arm.experiment).trainer.precision

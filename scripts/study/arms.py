@@ -29,6 +29,8 @@ class Arm:
     """If given, the grid counts from that arm's best scale, once that is settled."""
     tuned: bool = False
     """Whether to go on by half decades until the best setting has a worse one on either side."""
+    reach: float = 0
+    """The decades below the best setting that the runs must cover."""
     repeated: Sequence[str] = ()
     """The settings that get all seeds: `untuned`, `best` or both."""
     highest: float = 6
@@ -36,7 +38,8 @@ class Arm:
 
     @property
     def variant(self) -> str:
-        return " ".join(f"{key}={as_text(self.changes[key])}" for key in sorted(self.changes))
+        changes = {key.removeprefix("+"): value for key, value in self.changes.items()}
+        return " ".join(f"{key}={as_text(changes[key])}" for key in sorted(changes))
 
     def changed(self, changes: Mapping[str, Any]) -> "Arm":
         return replace(self, changes={**self.changes, **changes})
@@ -80,6 +83,8 @@ class Arm:
             return list(dict.fromkeys(first))
         power = _power(series.best.scale)
         around = undone([power - _HALF_DECADE, power + _HALF_DECADE]) if self.tuned else []
+        if self.tuned and power - self.reach < _power(series.settings[0].scale):
+            around += undone([math.floor(power - self.reach)])
         if around or "best" not in self.repeated:
             return around
         return [(series.best.scale, n) for n in SEEDS if (series.best.scale, n) not in done]

@@ -17,7 +17,7 @@ NOT_RUN, OPEN = "not run", "open"
 class Estimate:
     value: float
     error: float
-    """The standard error; 0 where there is one seed, and so no telling."""
+    """The standard error; 0 where there is one seed and no other setting to go by."""
     settled: bool = True
     """False while tuning or seeds are lacking. Then it gives a figure, but no verdict."""
 
@@ -30,6 +30,14 @@ class Estimate:
         values = setting.values(metric)
         error = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else 0
         return cls(values.mean(), error)
+
+    @classmethod
+    def beside(cls, setting: Setting | None, best: Setting | None) -> "Estimate":
+        """A setting with one seed is taken to vary as much as the best of its series does."""
+        own = cls.of(setting)
+        if setting is None or best is None or len(setting.runs) > 1 or setting.diverged:
+            return own
+        return replace(own, error=cls.of(best).error * math.sqrt(len(best.runs)))
 
     @classmethod
     def of_best(cls, arm: Arm, runs: pd.DataFrame) -> "Estimate":
@@ -50,7 +58,7 @@ class Estimate:
 
     def below(self, limit: float) -> str:
         """The verdict on "this is below `limit`", at two standard errors."""
-        if math.isnan(self.value):
+        if math.isnan(self.value - limit):
             return NOT_RUN
         if not self.settled:
             return OPEN

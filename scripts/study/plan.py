@@ -41,6 +41,8 @@ _GRIDS = {
     "muon": range(-1, 2),
 }
 CLASSIC = ("recursive", "cocob", "adam", "adagrad")
+DECADES_DOWN = 3  # from the best setting to where C2 is judged
+_IN_C2 = ("recursive", "adam", "adagrad")
 _SCHEDULED = ("adamw", "muon")
 
 
@@ -55,6 +57,7 @@ def swept(experiment: str, optimizer: str) -> Arm:
         _plain(experiment, optimizer, SCHEDULE if optimizer in _SCHEDULED else "constant"),
         grid=_GRIDS[optimizer],
         tuned=True,
+        reach=DECADES_DOWN if experiment in SMALL and optimizer in _IN_C2 else 0,
         repeated=("untuned", "best"),
         highest=_ALPHA_2 if optimizer == "cocob" else Arm.highest,
     )
@@ -69,7 +72,7 @@ def untuned(experiment: str, optimizer: str, changes: dict[str, Any] | None = No
 def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
     """Tuned again under other conditions, starting from the plain experiment's best."""
     plain = swept(experiment, optimizer)
-    return replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), repeated=())
+    return replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), reach=0, repeated=())
 
 
 def steps_times(factor: float, experiment: str) -> dict[str, int]:
@@ -107,6 +110,10 @@ def averaged_adam(experiment: str) -> Arm:
 
 def wager_over_wealth(experiment: str) -> Arm:
     return replace(untuned(experiment, "wager"), grid=range(-3, 4))
+
+
+def wager_of_unknown_length(experiment: str) -> Arm:
+    return replace(untuned(experiment, "wager", {"+optimizer.total_steps": None}), repeated=())
 
 
 def held_out_conditions(experiment: str) -> dict[str, dict[str, int]]:
@@ -149,6 +156,7 @@ def parts() -> dict[str, list[Arm]]:
         "wager": [
             *(wager_over_wealth(e) for e in SMALL),
             *(untuned(e, "wager", steps_times(0.5, e)) for e in SMALL),
+            *(wager_of_unknown_length(e) for e in SMALL),
             *(untuned(e, "wager", changes) for e, changes in conditions),
         ],
         "full": list(full_size()),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
@@ -18,7 +19,6 @@ Rows = Iterator[Sequence[str]]
 
 TITLES = dict(zip(plan.SMALL, ["Penn Treebank", "CIFAR-10", "LM1B", "BERT"], strict=True))
 COMPETITIVE = 0.05  # nats: about 5% of a perplexity
-DECADES_DOWN = 3
 
 
 def at(series: Series, scale: float) -> Setting | None:
@@ -52,16 +52,17 @@ def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
         return least(best[name] for name in names)
 
     yield "C1 competitive", (best["recursive"] - lowest("adam", "adagrad")).judged(COMPETITIVE)
-    own, theirs = _rise(recursive), min(_rise(series["adam"]), _rise(series["adagrad"]))
-    # The small settings have one seed, so the best one's deviation stands in for theirs.
     grids = lowest("recursive", "adam", "adagrad")
-    flatter = Estimate(own, best["recursive"].error * math.sqrt(3), grids.settled).below(theirs / 2)
-    figures = f"**{flatter}**: {own:+.2f} against {theirs:+.2f}"
-    yield "C2 flat in small wealth", NOT_RUN if math.isnan(grids.value) else figures
-    harm = best["recursive"] - Estimate.of(at(recursive, 100))
+    own, theirs = _rise(recursive), least(_rise(series[name]) for name in ("adam", "adagrad"))
+    flatter = replace(own, settled=grids.settled).below(theirs.value / 2)
+    figures = f"**{flatter}**: {own.value:+.2f} against {theirs.value:+.2f}"
+    is_known = flatter != NOT_RUN and not math.isnan(grids.value)
+    yield "C2 flat in small wealth", figures if is_known else NOT_RUN
+    harm = best["recursive"] - Estimate.beside(at(recursive, 100), recursive.best)
     yield "C3 much wealth harms", harm.judged(-COMPETITIVE)
     smaller = min((s for s in recursive.settings if s.scale < 1), key=_loss, default=None)
-    gain = Estimate.of(smaller) - Estimate.of_untuned(plan.swept(experiment, "recursive"), runs)
+    untuned = Estimate.of_untuned(plan.swept(experiment, "recursive"), runs)
+    gain = Estimate.beside(smaller, recursive.best) - untuned
     yield "C3 less than 1 is better", "" if experiment == plan.CIFAR else gain.judged(0)
     yield "C4 a schedule beats all", (best["adamw"] - lowest(*plan.CLASSIC)).judged(0)
 
@@ -70,13 +71,15 @@ def _loss(setting: Setting) -> float:
     return setting.loss
 
 
-def _rise(series: Series) -> float:
-    """How much worse the loss is with a knob `DECADES_DOWN` below its best."""
+def _rise(series: Series) -> Estimate:
+    """How much worse the loss is with a knob `plan.DECADES_DOWN` below its best."""
     if not series.best:
-        return math.nan
+        return Estimate.of(None)
     powers, losses = zip(*((math.log10(s.scale), s.loss) for s in series.settings), strict=True)
-    lower = math.log10(series.best.scale) - DECADES_DOWN
-    return float(np.interp(lower, powers, losses, left=math.nan)) - series.best.loss
+    lower = math.log10(series.best.scale) - plan.DECADES_DOWN
+    loss = float(np.interp(lower, powers, losses, left=math.nan))
+    one_seed = Estimate.beside(series.settings[0], series.best)
+    return replace(one_seed, value=loss) - Estimate.of(series.best)
 
 
 def settings(runs: pd.DataFrame, arms: Sequence[Arm]) -> Rows:

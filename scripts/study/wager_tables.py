@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from coinbet.reports.analysis import NAMES, Setting
@@ -34,6 +35,9 @@ def headline(runs: pd.DataFrame) -> Rows:
     rows["Wager, untuned, half the steps"] = [
         score(_default(runs, e, "wager", **plan.steps_times(0.5, e))) for e in plan.SMALL
     ]
+    rows["Wager, untuned, not told the length"] = [
+        score(plan.wager_of_unknown_length(e).series(runs).untuned) for e in plan.SMALL
+    ]
     yield from ([title, *row] for title, row in rows.items() if set(row) != {NOT_RUN})
 
 
@@ -51,22 +55,30 @@ def _targets(runs: pd.DataFrame, experiment: str) -> dict[str, str]:
     full, half = untuned("wager"), untuned("wager", **plan.steps_times(0.5, experiment))
     best = {name: Estimate.of_best(plan.swept(experiment, name), runs) for name in _TUNED}
     peer = least(map(untuned, plan.PEERS))
-    losses = [
-        setting.runs.loc[setting.runs["seed"] == 0, "val_loss"].fillna(math.inf).item()
-        for setting in plan.wager_over_wealth(experiment).series(runs).settings
-    ]
-    flat = NOT_RUN
-    if len(losses) == len(plan.wager_over_wealth(experiment).grid):
-        moves = max(losses) - min(losses)
-        flat = f"**{HOLDS if moves < _FLAT else FAILS}**: {moves:.3f}"
     return {
         "in half the steps, reaches tuned Adam": (half - best["adam"]).judged(0),
         "beats tuned AdamW with a schedule": (full - best["adamw"]).judged(0),
         f"is within {_NEAR_MUON} of tuned Muon": (full - best["muon"]).judged(_NEAR_MUON),
         "beats the best untuned peer": (full - peer).judged(0),
-        f"moves by under {_FLAT} over six decades of wealth": flat,
+        f"moves by under {_FLAT}, or as seeds do, over six decades of wealth": _flatness(
+            runs, experiment
+        ),
         "in half the steps, reaches tuned AdamW with a schedule": (half - best["adamw"]).judged(0),
     }
+
+
+def _flatness(runs: pd.DataFrame, experiment: str) -> str:
+    """Seed 0's range over the wealths, which may also be as wide as the default's over seeds."""
+    arm = plan.wager_over_wealth(experiment)
+    series = arm.series(runs)
+    if arm.lacking(runs) or series.untuned is None:
+        return NOT_RUN
+    first_seed = pd.concat(setting.runs.query("seed == 0") for setting in series.settings)
+    by_wealth, by_seed = (
+        np.ptp(rows["val_loss"].fillna(math.inf)) for rows in (first_seed, series.untuned.runs)
+    )
+    verdict = HOLDS if by_wealth < max(_FLAT, by_seed) else FAILS
+    return f"**{verdict}**: {by_wealth:.3f}; seeds {by_seed:.3f}"
 
 
 def other_conditions(runs: pd.DataFrame) -> Rows:
