@@ -59,3 +59,19 @@ def test_a_batch_is_orthogonalised_as_its_members_would_be_alone(monkeypatch, pa
     matrices.append(expected[-1].clone())
     orthogonal.orthogonalise_(matrices)
     torch.testing.assert_close(matrices, expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize("rank", [1, 8, 128])
+@pytest.mark.parametrize("shape", [(128, 128), (128, 1152), (512, 128)])
+def test_rounding_does_not_blow_up_a_matrix_of_low_rank(shape, rank, autocast):
+    seeded = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(side, rank, generator=seeded) for side in shape)
+    matrix = left @ right.T
+    expected = reference.orthogonal(matrix.double())
+    with torch.autocast("cpu", enabled=autocast):
+        orthogonal.orthogonalise_([matrix])
+    if autocast:  # bfloat16's noise becomes directions of its own, but none is longer than the rest
+        assert torch.linalg.matrix_norm(matrix, 2) < 1.3 * 0.2 * max(shape) ** 0.5
+    else:
+        assert (matrix - expected).norm() < 2e-3 * expected.norm()

@@ -41,7 +41,35 @@ def _newton_schulz(x: Tensor) -> Tensor:
     x = x / torch.linalg.matrix_norm(x, keepdim=True).clamp_min(1e-12)
     if x.is_cuda and x.dtype == torch.float32:
         x = x.bfloat16()
+    if 2 * x.shape[2] > 3 * x.shape[1] and _multiplies_precisely(x):
+        return _factor_from_gram(x @ x.mT) @ x
     for _ in range(_ROUNDS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C), x, beta=_A)
     return x
+
+
+def _factor_from_gram(gram: Tensor) -> Tensor:
+    """What all the rounds multiply x by, from x xᵀ alone (Amsel et al., "The Polar Express", 2025).
+
+    Once x is 1.5 times as wide as it is high, these square products cost less than x's own.
+    """
+    factor = multiplier = _polynomial(gram)
+    for _ in range(_ROUNDS - 1):
+        gram = multiplier @ gram @ multiplier
+        multiplier = _polynomial(gram)
+        factor = multiplier @ factor
+    return factor
+
+
+def _polynomial(gram: Tensor) -> Tensor:
+    value = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
+    value.diagonal(dim1=1, dim2=2).add_(_A)
+    return value
+
+
+def _multiplies_precisely(x: Tensor) -> bool:
+    """An eigenvalue of x xᵀ that rounds below 0 grows twelvefold a round, so 16 bits overflow."""
+    precision = torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
+    is_full = x.dtype.itemsize >= 4 and precision in ("none", "ieee")
+    return x.is_cpu and is_full and not torch.is_autocast_enabled("cpu")
