@@ -80,6 +80,13 @@ def test_wager_is_flat_within_a_limit_or_within_its_seeds(a_decade, a_seed, verd
     assert f"of wealth | **{verdict}**: {6 * a_decade:.3f}" in pages.markdown("wager-targets", runs)
 
 
+@pytest.mark.parametrize("lost", [(0, 0), (0, 2), (3, 0)])
+def test_wager_is_not_flat_if_any_run_diverged(lost):
+    arm = plan.wager_over_wealth(plan.PTB)
+    runs = completed([arm], lambda power, seed: math.nan if (power, seed) == lost else 1)
+    assert f"of wealth | **{FAILS}**" in pages.markdown("wager-targets", runs)
+
+
 def test_no_machine_chooses_the_precision_of_a_small_run():
     for arm in (arm for part, arms in plan.parts().items() if part != "full" for arm in arms):
         usual = plan.config(arm.experiment).trainer.precision

@@ -1,7 +1,5 @@
 """The tables that hold Wager against tuned optimizers and against other untuned ones."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -73,10 +71,10 @@ def _flatness(runs: pd.DataFrame, experiment: str) -> str:
     series = arm.series(runs)
     if arm.lacking(runs) or series.untuned is None:
         return NOT_RUN
+    if any(setting.diverged for setting in series.settings):
+        return f"**{FAILS}**: a run diverged"
     first_seed = pd.concat(setting.runs.query("seed == 0") for setting in series.settings)
-    by_wealth, by_seed = (
-        np.ptp(rows["val_loss"].fillna(math.inf)) for rows in (first_seed, series.untuned.runs)
-    )
+    by_wealth, by_seed = (np.ptp(rows["val_loss"]) for rows in (first_seed, series.untuned.runs))
     verdict = HOLDS if by_wealth < max(_FLAT, by_seed) else FAILS
     return f"**{verdict}**: {by_wealth:.3f}; seeds {by_seed:.3f}"
 
