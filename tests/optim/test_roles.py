@@ -20,7 +20,7 @@ def layers(**modules):
 
 
 MODELS = {
-    "conv1 fc": resnet18,
+    "conv1 fc": lambda: resnet18(num_classes=100),
     "word_embeddings position_embeddings token_type_embeddings seq_relationship": lambda: bert(
         1024, 16, 0, hidden_size=128, num_attention_heads=4, intermediate_size=512
     ),
@@ -54,3 +54,14 @@ def test_a_group_may_say_otherwise():
     assert outer_layers(model) == ["a", "c"]
     assert outer_layers(model, hidden=True) == []
     assert outer_layers(model, hidden=False) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("outer", MODELS)
+def test_groups_for_weight_decay_turn_no_outer_layer_hidden(outer, order):
+    with torch.device("meta"):
+        params = list(MODELS[outer]().parameters())
+    split = [[p for p in params if p.dim() > 1], [p for p in params if p.dim() < 2]]
+    plain = assign_roles([{"params": params, "hidden": None}])
+    grouped = assign_roles([{"params": part, "hidden": None} for part in split[::order]])
+    assert all(grouped[param] == role for param, role in plain.items() if role != "hidden")

@@ -1,7 +1,7 @@
 """Tell hidden matrices, which gain from orthogonal updates, from all other parameters."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -24,11 +24,12 @@ def check_hidden(group: Mapping[str, Any]) -> None:
         raise ValueError(f"hidden must be True, False or None, not {group['hidden']!r}")
 
 
-def assign_roles(groups: Iterable[Mapping[str, Any]]) -> dict[Tensor, str]:
+def assign_roles(groups: Sequence[Mapping[str, Any]]) -> dict[Tensor, str]:
     """Each parameter's role, by its group's `hidden` or, where that is None, by shape and place.
 
     Parameters come in the order of the model's layers, so the first matrix is the input layer.
-    The last is the output layer if no more than a bias follows it: a tied one is not listed again.
+    The last is the output layer if no more than a bias follows it in its group: a tied one is not
+    listed again.
     Tables of positions follow the table of tokens directly and are as wide, and a vocabulary
     anywhere else gives itself away by its length.
     """
@@ -44,8 +45,7 @@ def assign_roles(groups: Iterable[Mapping[str, Any]]) -> dict[Tensor, str]:
         return param.dim() == 2 and param.shape[0] != param.shape[1] == first.shape[1]
 
     ends = {first, *takewhile(is_table, params[places[0] :])}
-    if places[-1] >= len(params) - 2:
-        ends.add(params[places[-1]])
+    ends |= {params[places[-1]]} & {param for group in groups for param in group["params"][-2:]}
     for matrix in (params[place] for place in places):
         short, long = sorted(matrix_shape(matrix))
         guess = matrix not in ends and long <= _WIDEST_ASPECT * short
