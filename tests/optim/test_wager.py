@@ -89,6 +89,20 @@ def test_past_total_steps_it_stands_still_and_says_so():
     assert not torch.equal(before, end)
 
 
+@pytest.mark.parametrize("useless", [0.0, torch.nan])
+def test_skipped_steps_put_off_the_end_and_its_warning(useless):
+    optimizer = Wager(params := make_params(SHAPES), total_steps=5, initial_wealth=0.01)
+    for param in params:
+        param.grad = torch.full_like(param, useless)
+    for _ in range(3):
+        optimizer.step()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Wager is past")
+        assert not torch.equal(drive(optimizer, range(4)), drive(optimizer, [4]))
+    with pytest.warns(UserWarning, match="past total_steps=5"):
+        drive(optimizer, [5])
+
+
 @pytest.mark.parametrize("steps", [8, 20, 60])
 def test_a_run_too_short_for_its_search_keeps_what_it_has_learned(steps):
     weights = nn.Parameter(torch.zeros(3))

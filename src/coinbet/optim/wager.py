@@ -42,9 +42,9 @@ class Wager(BettingOptimizer):
         Δ = Δ - p (d + weight_decay x)      the pace p falls from 1
         u = W Δ
 
-    Until h first changes sign, each step replaces the one before. That search is the warm-up: it
-    ends at about the same W wherever it began, and leaves nothing of its way there in Δ. A step
-    whose gradient is not finite is skipped. `statistics()["wealth"]` is the first role's W.
+    Until h first changes sign, each step replaces the one before. That search is the warm-up, and
+    leaves nothing of its way in Δ. A step whose gradient is not finite is skipped.
+    `statistics()["wealth"]` is the first role's W.
 
     Args:
         params: parameters in the model's order, or groups that may set `lr`, `weight_decay` and
@@ -146,8 +146,9 @@ class Wager(BettingOptimizer):
         return learned, distance, skipped * (norm != 0)
 
     def _warn_past_the_end(self) -> None:
-        steps, total_steps = self._newest_shared()[0], self.defaults["total_steps"]
-        if total_steps is not None and steps > total_steps:
+        (steps, shared), total_steps = self._newest_shared(), self.defaults["total_steps"]
+        # Skipped steps do not count, but asking how many there were waits for the device.
+        if total_steps and steps > total_steps and shared["played_steps"] >= total_steps:
             message = f"Wager is past total_steps={total_steps}, and its steps have decayed to 0"
             warnings.warn(message, stacklevel=1)
 
