@@ -3,8 +3,10 @@
 import math
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from study import pages, plan
 from study.arms import Arm
 from study.estimates import FAILS, HOLDS, NOT_RUN, OPEN, UNDECIDED, Estimate, least
@@ -72,7 +74,8 @@ def test_a_single_seed_is_as_uncertain_as_the_seeds_beside_it():
 
 
 @pytest.mark.parametrize(
-    ("a_decade", "a_seed", "verdict"), [(0.004, 0, HOLDS), (0.01, 0.02, FAILS), (0.01, 0.04, HOLDS)]
+    ("a_decade", "a_seed", "verdict"),
+    [(0.004, 0, HOLDS), (0.01, 0.002, FAILS), (0.01, 0.02, UNDECIDED), (0.01, 0.04, HOLDS)],
 )
 def test_wager_is_flat_within_a_limit_or_within_its_seeds(a_decade, a_seed, verdict):
     arm = plan.wager_over_wealth(plan.PTB)
@@ -93,9 +96,27 @@ def test_no_machine_chooses_the_precision_of_a_small_run():
         assert arm.changes.get("trainer.precision", usual) == "32-true", arm
 
 
-def test_a_verdict_needs_two_standard_errors():
-    verdicts = [Estimate(value, 0.1).below(1) for value in (0.79, 0.81, 1.19, 1.21, math.inf)]
+def test_a_verdict_on_three_seeds_needs_over_four_standard_errors():
+    verdicts = [Estimate(value, 0.1).below(1) for value in (0.56, 0.58, 1.42, 1.44, math.inf)]
     assert verdicts == [HOLDS, UNDECIDED, UNDECIDED, FAILS, FAILS]
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 3])
+def test_a_verdict_on_a_difference_is_welchs_test(spread):
+    for ours, theirs in np.random.default_rng(0).normal([[2], [0]], [[1], [spread]], (40, 2, 3)):
+        first, second = (Estimate(seeds.mean(), stats.sem(seeds)) for seeds in (ours, theirs))
+        is_chance = stats.ttest_ind(ours, theirs, equal_var=False).pvalue > 0.05
+        assert ((first - second).below(0) == UNDECIDED) == is_chance
+
+
+@pytest.mark.parametrize(("optimum", "seeds"), [(0, 1), (0.25, 3), (0.75, 3)])
+def test_a_second_recipe_is_tuned_finely_and_gets_seeds_only_if_it_is_better(optimum, seeds):
+    plain, second = arms = plan.recipes("digits", "adamw")
+    runs = completed(arms, lambda power, seed: abs(power - optimum) - seed / 100)
+    assert second.best(runs).scale == pytest.approx(10**optimum, rel=0.01)
+    assert len(second.best(runs).runs) == seeds and len(plain.best(runs).runs) == 3
+    assert Estimate.of_best(arms, runs).value == pytest.approx(-0.01, abs=0.002)
+    assert not Estimate.of_best(arms, plain.runs_in(runs)).settled
 
 
 def test_there_is_no_verdict_while_any_rival_lacks_runs():
@@ -104,7 +125,7 @@ def test_there_is_no_verdict_while_any_rival_lacks_runs():
     coarse = runs[(runs["seed"] == 0) & runs["scale"].isin([10.0**power for power in arm.grid])]
 
     def verdict(kept):
-        rivals = least([Estimate(-1, 0), Estimate.of_best(arm, kept)])
+        rivals = least([Estimate(-1, 0), Estimate.of_best([arm], kept)])
         return (Estimate(-2, 0) - rivals).below(0)
 
     assert [verdict(kept) for kept in (coarse[1:], coarse, runs)] == [NOT_RUN, OPEN, HOLDS]

@@ -11,7 +11,6 @@ from coinbet.reports.analysis import Series, Setting, settings_of
 from coinbet.reports.variants import as_text
 
 SEEDS = (0, 1, 2)
-_HALF_DECADE = 0.5
 
 Wanted = tuple[float, int]
 """A scale and a seed."""
@@ -28,11 +27,14 @@ class Arm:
     centre: "Arm | None" = None
     """If given, the grid counts from that arm's best scale, once that is settled."""
     tuned: bool = False
-    """Whether to go on by half decades until the best setting has a worse one on either side."""
+    """Whether to go on until the best setting has a worse one on either side."""
+    spacing: float = 0.5
+    """The decades from the best setting to those two."""
     reach: float = 0
     """The decades below the best setting that the runs must cover."""
     repeated: Sequence[str] = ()
-    """The settings that get all seeds: `untuned`, `best` or both."""
+    """The settings that get all seeds: `untuned`, `best`, or `better`, a best that beats the
+    centre's."""
     highest: float = 6
     """No power above this is run."""
 
@@ -72,23 +74,23 @@ class Arm:
             scales = (float(f"{10**power:.3g}") for power in powers if power <= self.highest)
             return [(s, seed) for s in scales for seed in seeds if (s, seed) not in done]
 
-        origin = 0.0
+        origin, to_beat = 0.0, math.inf
         if self.centre:
             if not (best := self.centre.best(runs)):
                 return []
-            origin = _power(best.scale)
+            origin, to_beat = self._power(best.scale), best.loss
         first = undone([origin + power for power in self.grid])
         first += undone([0], SEEDS) if "untuned" in self.repeated else []
         if first or not series.best:
             return list(dict.fromkeys(first))
-        power = _power(series.best.scale)
-        around = undone([power - _HALF_DECADE, power + _HALF_DECADE]) if self.tuned else []
-        if self.tuned and power - self.reach < _power(series.settings[0].scale):
+        power = self._power(series.best.scale)
+        around = undone([power - self.spacing, power + self.spacing]) if self.tuned else []
+        if self.tuned and power - self.reach < self._power(series.settings[0].scale):
             around += undone([math.floor(power - self.reach)])
-        if around or "best" not in self.repeated:
+        is_better = "better" in self.repeated and series.best.loss < to_beat
+        if around or not (is_better or "best" in self.repeated):
             return around
         return [(series.best.scale, n) for n in SEEDS if (series.best.scale, n) not in done]
 
-
-def _power(scale: float) -> float:
-    return round(math.log10(scale) / _HALF_DECADE) * _HALF_DECADE
+    def _power(self, scale: float) -> float:
+        return round(math.log10(scale) / self.spacing) * self.spacing

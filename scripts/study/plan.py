@@ -17,12 +17,12 @@ STRETCHED = (CIFAR, LM1B)  # Penn Treebank is too small for a longer run
 LENGTHS = (1, 4, 16)
 FULL = "transformer_ptb"
 KINGMA_AND_BA = ("logistic_mnist", "logistic_imdb", "convnet_cifar10")
-SCHEDULE = "warmup_cosine"
+COSINE, LINEAR = "warmup_cosine", "warmup_linear"
 # The schedules that their authors advise.
 PEERS: dict[str, tuple[str, dict[str, Any]]] = {
-    "prodigy": (SCHEDULE, {"schedule.warmup": 0}),
+    "prodigy": (COSINE, {"schedule.warmup": 0}),
     "schedule_free": ("constant", {}),
-    "mechanic": (SCHEDULE, {}),
+    "mechanic": (COSINE, {}),
 }
 TWEAKS: dict[str, dict[str, Any]] = {
     "no early limit": {"optimizer.eta": 1},
@@ -43,7 +43,7 @@ _GRIDS = {
 CLASSIC = ("recursive", "cocob", "adam", "adagrad")
 DECADES_DOWN = 3  # from the best setting to where C2 is judged
 _IN_C2 = ("recursive", "adam", "adagrad")
-_SCHEDULED = ("adamw", "muon")
+_SCHEDULES = {"adamw": COSINE, "muon": LINEAR}
 
 
 def _plain(experiment: str, optimizer: str, schedule: str = "constant") -> Arm:
@@ -54,7 +54,7 @@ def _plain(experiment: str, optimizer: str, schedule: str = "constant") -> Arm:
 
 def swept(experiment: str, optimizer: str) -> Arm:
     return replace(
-        _plain(experiment, optimizer, SCHEDULE if optimizer in _SCHEDULED else "constant"),
+        _plain(experiment, optimizer, _SCHEDULES.get(optimizer, "constant")),
         grid=_GRIDS[optimizer],
         tuned=True,
         reach=DECADES_DOWN if experiment in SMALL and optimizer in _IN_C2 else 0,
@@ -73,6 +73,18 @@ def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
     """Tuned again under other conditions, starting from the plain experiment's best."""
     plain = swept(experiment, optimizer)
     return replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), reach=0, repeated=())
+
+
+def recipes(experiment: str, optimizer: str) -> list[Arm]:
+    """The sweep and, for a scheduled baseline, the choices that Wager has and the sweep lacks."""
+    plain = swept(experiment, optimizer)
+    second = replace(plain, centre=plain, grid=(0,), repeated=("better",))
+    if optimizer == "adamw":  # its best rate lies just below one that wrecks the run
+        finer = replace(second, schedule=LINEAR, spacing=0.25)
+        return [plain, finer.changed({"optimizer.betas": [0.9, 0.99]})]
+    ratios = (0.3, 3) if optimizer == "muon" else ()
+    second = replace(second, tuned=False)
+    return [plain, *(second.changed({"optimizer.adam_ratio": ratio}) for ratio in ratios)]
 
 
 def steps_times(factor: float, experiment: str) -> dict[str, int]:
@@ -141,7 +153,7 @@ def kingma_and_ba(experiment: str, optimizer: str) -> Arm:
 def parts() -> dict[str, list[Arm]]:
     conditions = [(e, c) for e in STRETCHED for c in held_out_conditions(e).values()]
     return {
-        "claims": [swept(e, optimizer) for e in SMALL for optimizer in (*CLASSIC, "adamw")],
+        "claims": [arm for e in SMALL for name in (*CLASSIC, "adamw") for arm in recipes(e, name)],
         "length": [arm for e in STRETCHED for factor in LENGTHS[1:] for arm in longer(e, factor)],
         "tweaks": [
             *(tweaked(e, tweak) for e in (PTB, CIFAR) for tweak in TWEAKS),
@@ -149,9 +161,9 @@ def parts() -> dict[str, list[Arm]]:
         ],
         "convex": [kingma_and_ba(e, optimizer) for e in KINGMA_AND_BA for optimizer in CLASSIC],
         "rivals": [
-            *(swept(e, "muon") for e in SMALL),
+            *(arm for e in SMALL for arm in recipes(e, "muon")),
             *(untuned(e, peer) for e in SMALL for peer in PEERS),
-            *(retuned(e, name, c) for e, c in conditions for name in ("adam", *_SCHEDULED)),
+            *(retuned(e, name, c) for e, c in conditions for name in ("adam", *_SCHEDULES)),
         ],
         "wager": [
             *(wager_over_wealth(e) for e in SMALL),

@@ -45,7 +45,7 @@ def verdicts(runs: pd.DataFrame) -> Rows:
 
 def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
     series = {name: plan.swept(experiment, name).series(runs) for name in (*plan.CLASSIC, "adamw")}
-    best = {name: Estimate.of_best(plan.swept(experiment, name), runs) for name in series}
+    best = {name: Estimate.of_best(plan.recipes(experiment, name), runs) for name in series}
     recursive = series["recursive"]
 
     def lowest(*names: str) -> Estimate:
@@ -54,7 +54,7 @@ def _verdicts(runs: pd.DataFrame, experiment: str) -> Iterator[tuple[str, str]]:
     yield "C1 competitive", (best["recursive"] - lowest("adam", "adagrad")).judged(COMPETITIVE)
     grids = lowest("recursive", "adam", "adagrad")
     own, theirs = _rise(recursive), least(_rise(series[name]) for name in ("adam", "adagrad"))
-    flatter = replace(own, settled=grids.settled).below(theirs.value / 2)
+    flatter = replace(own - theirs / 2, settled=grids.settled).below(0)
     figures = f"**{flatter}**: {own.value:+.2f} against {theirs.value:+.2f}"
     is_known = flatter != NOT_RUN and not math.isnan(grids.value)
     yield "C2 flat in small wealth", figures if is_known else NOT_RUN
@@ -89,9 +89,9 @@ def settings(runs: pd.DataFrame, arms: Sequence[Arm]) -> Rows:
             series, best = arm.series(runs), arm.best_so_far(runs)
             yield [
                 "" if number else TITLES.get(experiment, f"`{experiment}`"),
-                series.name.replace("warmup_cosine", "scheduled"),
-                score(series.untuned),
-                best_score(arm, runs),
+                _title(arm),
+                "" if arm.centre else score(series.untuned),
+                best_score([arm], runs),
                 knob(best),
                 *(
                     score(best, f"{k}_loss") if best else ""
@@ -99,6 +99,12 @@ def settings(runs: pd.DataFrame, arms: Sequence[Arm]) -> Rows:
                 ),
                 str(sum(len(setting.runs) for setting in series.settings)),
             ]
+
+
+def _title(arm: Arm) -> str:
+    changes = [f"`{item}`" for item in arm.variant.split() if item.startswith("optimizer.")]
+    decay = [] if arm.schedule == "constant" else [arm.schedule.removeprefix("warmup_")]
+    return ", ".join([NAMES[arm.optimizer], *decay, *changes]).replace("optimizer.", "")
 
 
 def by_length(runs: pd.DataFrame) -> Rows:
@@ -144,9 +150,8 @@ def full_size(runs: pd.DataFrame) -> Rows:
     yield ["optimizer", "setting", "lowest", "final", "final, test"]
     for arm in plan.full_size():
         for setting in arm.series(runs).settings:
-            name = NAMES[arm.optimizer] + ("" if arm.schedule == "constant" else ", scheduled")
             losses = (score(setting, f"{kind}_loss") for kind in ("lowest_val", "val", "test"))
-            yield [name, knob(setting), *losses]
+            yield [_title(arm), knob(setting), *losses]
 
 
 def kingma_and_ba(runs: pd.DataFrame) -> Rows:
@@ -156,7 +161,8 @@ def kingma_and_ba(runs: pd.DataFrame) -> Rows:
         ("logistic_imdb", "adam", "Adam does well on IMDB"),
         ("logistic_mnist", "adam", "Adam does well on MNIST"),
     ):
-        best = {n: Estimate.of_best(plan.kingma_and_ba(experiment, n), runs) for n in plan.CLASSIC}
+        arms = {name: plan.kingma_and_ba(experiment, name) for name in plan.CLASSIC}
+        best = {name: Estimate.of_best([arm], runs) for name, arm in arms.items()}
         own = best.pop(optimizer)
         rival = least(best.values())
         yield [f"C8 {text}", (own - rival).judged(0.05 * rival.value)]

@@ -2,10 +2,21 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from coinbet.reports.analysis import NAMES, Setting
 from study import plan
-from study.estimates import FAILS, HOLDS, NOT_RUN, Estimate, best_score, least, score
+from study.estimates import (
+    CONFIDENCE,
+    FAILS,
+    HOLDS,
+    NOT_RUN,
+    UNDECIDED,
+    Estimate,
+    best_score,
+    least,
+    score,
+)
 from study.tutorial_tables import TITLES, Rows, with_knob
 
 _NEAR_MUON = 0.02
@@ -25,7 +36,7 @@ def _default(runs: pd.DataFrame, experiment: str, optimizer: str, **changes: int
 def headline(runs: pd.DataFrame) -> Rows:
     yield ["", *TITLES.values()]
     rows = {
-        f"{title}, tuned": [best_score(plan.swept(e, name), runs) for e in plan.SMALL]
+        f"{title}, tuned": [best_score(plan.recipes(e, name), runs) for e in plan.SMALL]
         for name, title in _TUNED.items()
     }
     for name in ("adam", "recursive", "cocob", *plan.PEERS, "wager"):
@@ -51,7 +62,7 @@ def _targets(runs: pd.DataFrame, experiment: str) -> dict[str, str]:
         return Estimate.of_untuned(plan.untuned(experiment, optimizer, changes), runs)
 
     full, half = untuned("wager"), untuned("wager", **plan.steps_times(0.5, experiment))
-    best = {name: Estimate.of_best(plan.swept(experiment, name), runs) for name in _TUNED}
+    best = {name: Estimate.of_best(plan.recipes(experiment, name), runs) for name in _TUNED}
     peer = least(map(untuned, plan.PEERS))
     return {
         "in half the steps, reaches tuned Adam": (half - best["adam"]).judged(0),
@@ -74,9 +85,14 @@ def _flatness(runs: pd.DataFrame, experiment: str) -> str:
     if any(setting.diverged for setting in series.settings):
         return f"**{FAILS}**: a run diverged"
     first_seed = pd.concat(setting.runs.query("seed == 0") for setting in series.settings)
-    by_wealth, by_seed = (np.ptp(rows["val_loss"]) for rows in (first_seed, series.untuned.runs))
-    verdict = HOLDS if by_wealth < max(_FLAT, by_seed) else FAILS
-    return f"**{verdict}**: {by_wealth:.3f}; seeds {by_seed:.3f}"
+    by_wealth, by_seed = first_seed["val_loss"], series.untuned.runs["val_loss"]
+    # Seven runs span more than three by chance alone, so it takes an F test to refute flatness.
+    by_chance = by_seed.var() * stats.f.ppf(CONFIDENCE, len(by_wealth) - 1, len(by_seed) - 1)
+    if np.ptp(by_wealth) < max(_FLAT, np.ptp(by_seed)):
+        verdict = HOLDS
+    else:
+        verdict = FAILS if by_wealth.var() > by_chance else UNDECIDED
+    return f"**{verdict}**: {np.ptp(by_wealth):.3f}; seeds {np.ptp(by_seed):.3f}"
 
 
 def other_conditions(runs: pd.DataFrame) -> Rows:
