@@ -111,7 +111,7 @@ def test_a_verdict_on_a_difference_is_welchs_test(spread):
 
 @pytest.mark.parametrize(("optimum", "seeds"), [(0, 1), (0.25, 3), (0.75, 3)])
 def test_a_second_recipe_is_tuned_finely_and_gets_seeds_only_if_it_is_better(optimum, seeds):
-    plain, second = arms = plan.recipes("digits", "adamw")
+    plain, *_, second = arms = plan.recipes("digits", "adamw")
     runs = completed(arms, lambda power, seed: abs(power - optimum) - seed / 100)
     assert second.best(runs).scale == pytest.approx(10**optimum, rel=0.01)
     assert len(second.best(runs).runs) == seeds and len(plain.best(runs).runs) == 3

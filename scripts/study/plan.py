@@ -17,7 +17,7 @@ STRETCHED = (CIFAR, LM1B)  # Penn Treebank is too small for a longer run
 LENGTHS = (1, 4, 16)
 FULL = "transformer_ptb"
 KINGMA_AND_BA = ("logistic_mnist", "logistic_imdb", "convnet_cifar10")
-COSINE, LINEAR = "warmup_cosine", "warmup_linear"
+COSINE, LINEAR, HOLD = "warmup_cosine", "warmup_linear", "warmup_hold"
 # The schedules that their authors advise.
 PEERS: dict[str, tuple[str, dict[str, Any]]] = {
     "prodigy": (COSINE, {"schedule.warmup": 0}),
@@ -76,12 +76,15 @@ def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
 
 
 def recipes(experiment: str, optimizer: str) -> list[Arm]:
-    """The sweep and, for a scheduled baseline, the choices that Wager has and the sweep lacks."""
+    """The sweep and, for a scheduled baseline, other choices that may suit it better."""
     plain = swept(experiment, optimizer)
     second = replace(plain, centre=plain, grid=(0,), repeated=("better",))
-    if optimizer == "adamw":  # its best rate lies just below one that wrecks the run
-        finer = replace(second, schedule=LINEAR, spacing=0.25)
-        return [plain, finer.changed({"optimizer.betas": [0.9, 0.99]})]
+    if optimizer == "adamw":
+        # Its best rate lies just below one that wrecks the run, so it cannot make up for the
+        # distance that a cosine gives away.
+        held = replace(second, schedule=HOLD)
+        like_wager = replace(second, schedule=LINEAR, spacing=0.25)
+        return [plain, held, like_wager.changed({"optimizer.betas": [0.9, 0.99]})]
     ratios = (0.3, 3) if optimizer == "muon" else ()
     second = replace(second, tuned=False)
     return [plain, *(second.changed({"optimizer.adam_ratio": ratio}) for ratio in ratios)]

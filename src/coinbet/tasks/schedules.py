@@ -9,6 +9,9 @@ _DECAYS = {
     "none": lambda progress: 1.0,
     "linear": lambda progress: 1 - progress,
     "cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
+    # Hägele et al., "Scaling Laws and Compute-Optimal Training Beyond Fixed Training Durations",
+    # 2024, find that a decay over the last fifth is enough.
+    "late": lambda progress: min(1.0, 5 * (1 - progress)),
 }
 
 
