@@ -72,22 +72,25 @@ def untuned(experiment: str, optimizer: str, changes: dict[str, Any] | None = No
 def retuned(experiment: str, optimizer: str, changes: dict[str, Any]) -> Arm:
     """Tuned again under other conditions, starting from the plain experiment's best."""
     plain = swept(experiment, optimizer)
-    return replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), reach=0, repeated=())
+    again = replace(plain.changed(changes), centre=plain, grid=(-0.5, 0, 0.5), reach=0, repeated=())
+    # Holding the rate beat the cosine on every small experiment.
+    return replace(again, schedule=HOLD) if optimizer == "adamw" else again
 
 
 def recipes(experiment: str, optimizer: str) -> list[Arm]:
     """The sweep and, for a scheduled baseline, other choices that may suit it better."""
     plain = swept(experiment, optimizer)
     second = replace(plain, centre=plain, grid=(0,), repeated=("better",))
+    # The best rate may lie just below one that wrecks the run. Then no higher peak makes up for
+    # the distance that an early decay gives away.
+    held = replace(second, schedule=HOLD)
     if optimizer == "adamw":
-        # Its best rate lies just below one that wrecks the run, so it cannot make up for the
-        # distance that a cosine gives away.
-        held = replace(second, schedule=HOLD)
         like_wager = replace(second, schedule=LINEAR, spacing=0.25)
         return [plain, held, like_wager.changed({"optimizer.betas": [0.9, 0.99]})]
-    ratios = (0.3, 3) if optimizer == "muon" else ()
-    second = replace(second, tuned=False)
-    return [plain, *(second.changed({"optimizer.adam_ratio": ratio}) for ratio in ratios)]
+    if optimizer == "muon":
+        ratios = (second.changed({"optimizer.adam_ratio": ratio}) for ratio in (0.3, 3))
+        return [plain, held, *(replace(arm, tuned=False) for arm in ratios)]
+    return [plain]
 
 
 def steps_times(factor: float, experiment: str) -> dict[str, int]:
