@@ -141,7 +141,10 @@ def held_out_conditions(experiment: str) -> dict[str, dict[str, int]]:
 def full_size() -> Iterator[Arm]:
     grids = {"recursive": range(-3, 1), "cocob": (-1, 0), "adam": (-1, -0.5, 0), "adagrad": (-1, 0)}
     for optimizer, grid in (grids | {"adamw": (-0.5, 0)}).items():
-        yield replace(swept(FULL, optimizer), grid=grid, tuned=False, repeated=())
+        arm = replace(swept(FULL, optimizer), grid=grid, tuned=False, repeated=())
+        yield arm
+        if optimizer == "adamw":
+            yield replace(arm, schedule=HOLD)
     yield Arm(FULL, "wager")
 
 
