@@ -66,6 +66,14 @@ def test_c2_gets_the_runs_below_the_best_that_it_is_judged_on(optimum):
     assert row in pages.markdown("verdicts", runs)
 
 
+def test_lengths_are_compared_in_one_seed():
+    arms = [arm for factor in plan.LENGTHS for arm in plan.longer(plan.CIFAR, factor)]
+    runs = completed(arms, lambda power, seed: 1 + abs(power) + seed)
+    runs = runs.assign(lowest_val_loss=0.5, knob_name="lr", knob=runs["scale"])
+    row = "| 1.000 (0.500) | 5.000 (0.500) | +4.000 | 1.000 (0.500) | lr 1 |"
+    assert pages.markdown("length", runs).count(row) == len(plan.LENGTHS)
+
+
 def test_a_single_seed_is_as_uncertain_as_the_seeds_beside_it():
     arm = plan.swept("digits", "adam")
     series = arm.series(completed([arm], lambda power, seed: abs(power) + seed / 10))

@@ -11,6 +11,7 @@ from coinbet.reports.panels import SPARE_COLORS, panels
 from coinbet.reports.tables import Tables
 from study import plan
 from study.arms import Arm
+from study.tutorial_tables import of_length
 
 
 def all_figures(tables: Tables) -> Iterator[tuple[str, Panel]]:
@@ -47,12 +48,12 @@ def _from_report(
 def _by_length(tables: Tables, experiment: str) -> Panel:
     lines = []
     for factor, color in zip(plan.LENGTHS, SPARE_COLORS, strict=False):
-        recursive, adam = (arm.series(tables.runs) for arm in plan.longer(experiment, factor))
+        recursive, adam = of_length(tables.runs, experiment, factor)
         kept = [s for s in recursive.settings if s.scale <= 10 and not s.diverged]
-        if len(kept) > 1 and adam.best:
+        if len(kept) > 1 and adam:
             x, y = [s.scale for s in kept], [s.loss for s in kept]
             lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
-            level = [adam.best.loss] * 2
-            lines.append(replace(lines[-1], x=[1e-5, 10], y=level, marker="", dashed="best Adam"))
+            level = [adam.loss] * 2
+            lines.append(replace(lines[-1], x=[1e-5, 10], y=level, marker="", dashed="Adam"))
     axes = Axis("initial wealth", log=True), Axis(f"validation loss, {experiment}")
     return Panel("length", "Wealth and the length of the run", "", *axes, lines)

@@ -115,7 +115,9 @@ def longer(experiment: str, factor: int) -> tuple[Arm, Arm]:
     adam = retuned(experiment, "adam", steps)
     if factor == 4:
         return replace(recursive, grid=range(-5, 2)), adam
-    return replace(recursive, grid=(-4, -2, 0)), replace(adam, grid=(-1, -0.5), tuned=False)
+    # Each of these takes a core an hour.
+    _, shorter = longer(experiment, 4)
+    return replace(recursive, grid=(-4, 0)), replace(adam, centre=shorter, grid=(0,), tuned=False)
 
 
 def tweaked(experiment: str, tweak: str) -> Arm:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coinbet.reports.analysis import NAMES, Series, Setting
 from study import plan
-from study.arms import Arm
+from study.arms import SEEDS, Arm
 from study.estimates import FAILS, NOT_RUN, UNDECIDED, Estimate, best_score, least, score
 
 Rows = Iterator[Sequence[str]]
@@ -108,19 +108,29 @@ def _title(arm: Arm) -> str:
 
 
 def by_length(runs: pd.DataFrame) -> Rows:
-    wealths = (1, 1e-2, 1e-4)
-    yield ["", "steps", "best Adam", *(f"wealth {w:g}" for w in wealths), "0.0001 less 1"]
+    yield ["", "steps", "wealth 1", "wealth 0.0001", "difference", "Adam", "at"]
     for experiment in plan.STRETCHED:
         for factor in plan.LENGTHS:
-            recursive, adam = plan.longer(experiment, factor)
-            shown = [adam.best(runs), *(at(recursive.series(runs), wealth) for wealth in wealths)]
-            rise = Estimate.of(shown[-1]).value - Estimate.of(shown[1]).value
+            recursive, adam = of_length(runs, experiment, factor)
+            rich, poor = at(recursive, 1), at(recursive, 1e-4)
+            rise = Estimate.of(poor).value - Estimate.of(rich).value
             yield [
                 TITLES[experiment] if factor == 1 else "",
                 f"{plan.steps_times(factor, experiment)['trainer.max_steps']:,}",
-                *map(_final_and_lowest, shown),
+                *map(_final_and_lowest, (rich, poor)),
                 "" if math.isnan(rise) else f"{rise:+.3f}",
+                _final_and_lowest(adam),
+                knob(adam),
             ]
+
+
+def of_length(runs: pd.DataFrame, experiment: str, factor: int) -> tuple[Series, Setting | None]:
+    """Recursive's sweep and Adam's best, in the one seed that every length has. Runs of a seed
+    share much of their noise, so a mean over other seeds would bend the trend."""
+    recursive, adam = plan.longer(experiment, factor)
+    shared = runs[runs["seed"] == SEEDS[0]]
+    best = adam.best(runs)
+    return recursive.series(shared), best and at(adam.series(shared), best.scale)
 
 
 def _final_and_lowest(setting: Setting | None) -> str:
