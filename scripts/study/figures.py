@@ -11,7 +11,7 @@ from coinbet.reports.panels import SPARE_COLORS, panels
 from coinbet.reports.tables import Tables
 from study import plan
 from study.arms import Arm
-from study.tutorial_tables import of_length
+from study.tutorial_tables import TITLES, of_length
 
 
 def all_figures(tables: Tables) -> Iterator[tuple[str, Panel]]:
@@ -55,5 +55,5 @@ def _by_length(tables: Tables, experiment: str) -> Panel:
             lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
             level = [adam.loss] * 2
             lines.append(replace(lines[-1], x=[1e-5, 10], y=level, marker="", dashed="Adam"))
-    axes = Axis("initial wealth", log=True), Axis(f"validation loss, {experiment}")
+    axes = Axis("initial wealth", log=True), Axis(f"validation loss, {TITLES[experiment]}")
     return Panel("length", "Wealth and the length of the run", "", *axes, lines)
