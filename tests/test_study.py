@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from study import pages, plan
+from study import figures, pages, plan
 from study.arms import Arm
 from study.estimates import FAILS, HOLDS, NOT_RUN, OPEN, UNDECIDED, Estimate, least
 from study.running import Study
@@ -72,6 +72,14 @@ def test_lengths_are_compared_in_one_seed():
     runs = runs.assign(lowest_val_loss=0.5, knob_name="lr", knob=runs["scale"])
     row = "| 1.000 (0.500) | 5.000 (0.500) | +4.000 | 1.000 (0.500) | lr 1 |"
     assert pages.markdown("length", runs).count(row) == len(plan.LENGTHS)
+
+
+@pytest.mark.parametrize("with_adam", range(len(plan.LENGTHS) + 1))
+def test_each_length_is_drawn_whether_or_not_its_adam_has_run(with_adam):
+    recursive, adam = zip(*(plan.longer(plan.CIFAR, n) for n in plan.LENGTHS), strict=True)
+    runs = completed([*recursive, *adam[:with_adam]], lambda power, seed: 1 + abs(power))
+    levels = [bool(line.dashed) for line in figures.by_length(runs, plan.CIFAR).lines]
+    assert (levels.count(False), levels.count(True)) == (len(plan.LENGTHS), with_adam)
 
 
 def test_a_single_seed_is_as_uncertain_as_the_seeds_beside_it():

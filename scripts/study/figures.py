@@ -28,7 +28,7 @@ def all_figures(tables: Tables) -> Iterator[tuple[str, Panel]]:
         metric = "train_loss" if "convnet" in experiment else "val_loss"
         yield from _from_report(tables, arms, experiment, ["robustness"], metric)
     for experiment in plan.STRETCHED:
-        yield f"{experiment}-length", _by_length(tables, experiment)
+        yield f"{experiment}-length", by_length(tables.runs, experiment)
 
 
 def _from_report(
@@ -45,14 +45,16 @@ def _from_report(
                 yield f"{name}-{panel.name}", replace(panel, y=y, reference=mark)
 
 
-def _by_length(tables: Tables, experiment: str) -> Panel:
+def by_length(runs: pd.DataFrame, experiment: str) -> Panel:
     lines = []
     for factor, color in zip(plan.LENGTHS, SPARE_COLORS, strict=False):
-        recursive, adam = of_length(tables.runs, experiment, factor)
+        recursive, adam = of_length(runs, experiment, factor)
         kept = [s for s in recursive.settings if s.scale <= 10 and not s.diverged]
-        if len(kept) > 1 and adam:
-            x, y = [s.scale for s in kept], [s.loss for s in kept]
-            lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
+        if len(kept) < 2:
+            continue
+        x, y = [s.scale for s in kept], [s.loss for s in kept]
+        lines.append(Line(f"Recursive, {factor}× the steps", color, x, y, marker="o"))
+        if adam:
             level = [adam.loss] * 2
             lines.append(replace(lines[-1], x=[1e-5, 10], y=level, marker="", dashed="Adam"))
     axes = Axis("initial wealth", log=True), Axis(f"validation loss, {TITLES[experiment]}")
